@@ -1,0 +1,1 @@
+"""Commands: each parses its options, calls one workflow and prints."""

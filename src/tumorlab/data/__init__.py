@@ -1,0 +1,1 @@
+"""From files to arrays, groups and splits. Imports no Keras."""

@@ -1,0 +1,10 @@
+from collections.abc import Sequence
+
+
+class InputError(ValueError):
+    """Bad input or settings. The message names the file or key, the cause and the fix."""
+
+
+def listing(problems: Sequence[str]) -> str:
+    """Problems as indented lines, to follow a sentence in an `InputError`."""
+    return "".join(f"\n  {problem}" for problem in problems)

@@ -1,0 +1,1 @@
+"""The fit loop and what makes it fast. Imports neither MLflow nor DVC."""
