@@ -1,0 +1,20 @@
+"""From files of any supported format to upright 8-bit slices with one contrast rule.
+
+Saved models carry this package, so it imports neither pandas nor scikit-learn.
+"""
+
+from tumorlab.data.reading.finding import Found, find_scans, read_masks
+from tumorlab.data.reading.parallel import read_parallel
+from tumorlab.data.reading.pixels import pixel_hash
+from tumorlab.data.reading.scans import Scan, Slice, read_bytes
+
+__all__ = [
+    "Found",
+    "Scan",
+    "Slice",
+    "find_scans",
+    "pixel_hash",
+    "read_bytes",
+    "read_masks",
+    "read_parallel",
+]

@@ -1,0 +1,83 @@
+"""JPEG-family DICOM frames, decoded in helper processes: GDCM aborts on some damaged files.
+
+The helpers run this file as a script, so it imports nothing from tumorlab.
+"""
+
+import atexit
+import contextlib
+import faulthandler
+import os
+import pickle
+import subprocess
+import sys
+from typing import Any
+
+import numpy as np
+from pydicom.dataset import Dataset
+from pydicom.encaps import encapsulate, get_frame
+from pydicom.pixels import as_pixel_options, get_decoder
+
+_END_OF_IMAGE = b"\xff\xd9"
+_SECONDS_A_FRAME = 60
+
+_idle: list[subprocess.Popen[bytes]] = []
+
+
+def decode_apart(dataset: Dataset, frame: int, count: int) -> np.ndarray:
+    encoded = get_frame(dataset.PixelData, frame, number_of_frames=count)
+    # Given a stream that stops early, the JPEG decoder fills in the rest and only warns.
+    if _END_OF_IMAGE not in encoded[-64:]:
+        raise EOFError("the compressed pixels end early")
+    options = as_pixel_options(dataset, number_of_frames=1)
+    options.pop("extended_offsets", None)
+    helper = _take_helper()
+    try:
+        pickle.dump((dataset.file_meta.TransferSyntaxUID, encoded, options), helper.stdin)
+        helper.stdin.flush()
+        answer = pickle.load(helper.stdout)
+    except BaseException:
+        _stop(helper)
+        raise
+    _idle.append(helper)
+    if answer is None:
+        raise ValueError("no decoder accepts the compressed pixels")
+    return answer
+
+
+def _take_helper() -> Any:
+    with contextlib.suppress(IndexError):
+        return _idle.pop()
+    pipe, command = subprocess.PIPE, [sys.executable, "-P", __file__]
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+
+def _stop(helper: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(OSError), helper:
+        helper.kill()
+
+
+@atexit.register
+def _stop_idle() -> None:
+    while _idle:
+        _stop(_idle.pop())
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # GDCM's own messages must not mingle with the answers.
+    while sys.stdin.buffer.peek(1):
+        syntax, encoded, options = pickle.load(sys.stdin.buffer)
+        faulthandler.dump_traceback_later(_SECONDS_A_FRAME, exit=True)
+        try:
+            values, _ = get_decoder(syntax).as_array(encapsulate([encoded]), **options)
+        except Exception:
+            values = None
+        faulthandler.cancel_dump_traceback_later()
+        pickle.dump(values, answers)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()
+elif hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
