@@ -1,0 +1,67 @@
+"""How well test predictions are calibrated: the slope and intercept on the logit scale."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, stdtrit
+
+from tumorlab.evaluation.calibration import log_probabilities
+from tumorlab.evaluation.estimate import TAIL, Estimate
+
+
+def calibration_line(
+    labels: np.ndarray, probabilities: np.ndarray, group: np.ndarray
+) -> tuple[Estimate | None, Estimate | None]:
+    """The slope (ideally 1), and the intercept with the slope held at 1 (ideally 0).
+
+    Both need two groups of each class. The slope also needs the classes to overlap.
+    """
+    if min(len(np.unique(group[labels == label])) for label in (0, 1)) < 2:
+        return None, None
+    logs = log_probabilities(probabilities)
+    logits = logs[:, 1] - logs[:, 0]
+    shift = brentq(lambda value: (expit(logits + value) - labels).sum(), -60, 60)
+    intercept = _last_coefficient(np.ones((len(labels), 1)), labels, group, logits + shift, shift)
+
+    healthy, diseased = logits[labels == 0], logits[labels == 1]
+    if healthy.max() <= diseased.min() or diseased.max() <= healthy.min():
+        return None, intercept
+    scale = logits.std()
+    design = np.c_[np.ones(len(labels)), (logits - logits.mean()) / scale]
+    fitted = _logistic_fit(design, labels)
+    slope = _last_coefficient(design, labels, group, design @ fitted, fitted[1])
+    return Estimate(slope.value / scale, slope.low / scale, slope.high / scale), intercept
+
+
+def _logistic_fit(design: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Newton's method, with steps halved until they help."""
+
+    def loss(values: np.ndarray) -> float:
+        return np.logaddexp(0, (1 - 2 * labels) * (design @ values)).sum()
+
+    values = np.zeros(design.shape[1])
+    for _ in range(100):
+        chances = expit(design @ values)
+        information = design.T * (chances * (1 - chances)) @ design
+        step = np.linalg.pinv(information) @ design.T @ (labels - chances)
+        while loss(values + step) > loss(values) + 1e-9:
+            step /= 2
+        values = values + step
+        if np.abs(step).max() < 1e-8:
+            break
+    return values
+
+
+def _last_coefficient(
+    design: np.ndarray, labels: np.ndarray, group: np.ndarray, fitted: np.ndarray, value: float
+) -> Estimate:
+    """A sandwich interval by group, with each group's residual corrected for its leverage."""
+    chances = expit(fitted)
+    weights = np.maximum(chances * (1 - chances), 1e-12)
+    direction = design @ np.linalg.pinv(design.T * weights @ design)[-1]
+    influence = np.bincount(group, direction * (labels - chances))
+    model_variance = np.bincount(group, weights * direction**2)
+    leverage = model_variance / model_variance.sum()
+    variance = (influence**2 / np.maximum(1 - leverage, 0.05)).sum()
+    freedom = max(1 / (leverage**2).sum() - 1, 1)
+    margin = stdtrit(freedom, 1 - TAIL) * np.sqrt(max(variance, model_variance.sum()))
+    return Estimate(value, value - margin, value + margin)
