@@ -1,0 +1,178 @@
+"""Labels, patients and slices from a table with a row per image, volume or series."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from tumorlab.data.cohort.entries import (
+    Entry,
+    Inventory,
+    is_clutter,
+    place,
+    relative,
+    split_named,
+    subfolders,
+)
+from tumorlab.data.reading import Found, find_scans
+from tumorlab.data.tables import read_table
+from tumorlab.data.traits import shareable_columns
+from tumorlab.errors import InputError
+
+_TABLE_NAMES = ("labels.csv", "labels.xlsx")
+_MISSING = {"", "n/a", "#n/a", "na", "nan", "null", "?"}
+_SCIENTIFIC = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+
+
+def find_table(source: Path) -> Path | None:
+    """`source` if it is a file, else the labels.csv or labels.xlsx in it or in its one wrapper."""
+    if not source.is_dir():
+        return source
+    tables = sorted(path for path in source.iterdir() if path.name.lower() in _TABLE_NAMES)
+    if len(tables) > 1:
+        raise InputError(
+            f"{source} holds both {tables[0].name} and {tables[1].name}. "
+            "Give the path of the one to use."
+        )
+    if tables:
+        return tables[0]
+    inside = subfolders(source)
+    return find_table(inside[0]) if len(inside) == 1 else None
+
+
+def list_table(path: Path) -> Inventory:
+    table = _read_labels(path)
+    extras = shareable_columns(table)
+    finder = _Finder(path.parent)
+    inventory = Inventory()
+    found: dict[Path, Found] = {}
+    for line, row in zip(table.index, table.to_dict("records"), strict=True):
+        try:
+            target, slices = finder.image(row["path"], row["slices"])
+            if target not in found:
+                found[target] = find_scans([target])
+                inventory.passed_over += found[target].passed_over
+                inventory.problems += [
+                    f"{place(relative(file, path.parent), line)}: {cause}"
+                    for file, cause in found[target].problems.items()
+                ]
+            mask = finder.mask(row["mask"])
+            _check_cells(row)
+            _check_scans(found[target], chosen=bool(mask) or slices[:1].isdigit())
+        except InputError as error:
+            inventory.problems.append(f"{place(row['path'] or '(no path)', line)}: {error}")
+            continue
+        inventory.entries += [
+            Entry(
+                scan,
+                path=relative(scan.name, path.parent),
+                label=row["label"],
+                patient=row["patient"],
+                sequence=row["sequence"].lower(),
+                given_split=split_named(row["split"]) or "",
+                slices=slices,
+                mask=mask,
+                extras={name: row[name] for name in extras},
+                line=line,
+            )
+            for scan in found[target].scans
+        ]
+    return inventory
+
+
+def named_paths(path: Path) -> Iterator[Path]:
+    """The files and folders that a table names, as far as they exist."""
+    finder = _Finder(path.parent)
+    table = _read_labels(path)
+    for cell in {*table["path"], *table["mask"]} - {""}:
+        if found := finder.find(cell) or finder.find(cell.rpartition("#")[0]):
+            yield found
+
+
+def _read_labels(path: Path) -> pd.DataFrame:
+    table = read_table(path, required=("path", "label"))
+    for name in ("label", "patient", "sequence", "slices", "mask", "split"):
+        cells = table.get(name, pd.Series("", index=table.index, dtype=str))
+        table[name] = cells.mask(cells.str.lower().isin(_MISSING), "")
+    return table
+
+
+def _check_cells(row: dict) -> None:
+    if not row["label"]:
+        raise InputError("has no label. Fill it in, or delete the row.")
+    if row["split"] and not split_named(row["split"]):
+        raise InputError(f"the split '{row['split']}' must be train, validation, test or empty.")
+    if _SCIENTIFIC.fullmatch(row["patient"]):
+        raise InputError(
+            f"a spreadsheet rounded the patient to {row['patient']}. "
+            "Format the column as text and enter the IDs again."
+        )
+
+
+def _check_scans(found: Found, chosen: bool) -> None:
+    if not found.scans and not found.problems:
+        raise InputError("holds no image. Correct the path, or delete the row.")
+    if len(found.scans) > 1 and any(scan.count > 1 for scan in found.scans):
+        raise InputError(
+            "holds several series or volumes, which may differ in sequence or plane. "
+            "Name one, or sort them with tumorlab import."
+        )
+    if len(found.scans) > 1 and chosen:
+        raise InputError(
+            "holds separate images, to which slice numbers or a mask cannot apply. "
+            "Give each image a row."
+        )
+
+
+class _Finder:
+    """Finds paths that were typed on a system with backslashes and without letter case."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._contents: dict[Path, dict[str, list[Path]]] = {}
+
+    def image(self, cell: str, slices: str) -> tuple[Path, str]:
+        """The path and its slices; `vol.nii#12`, as results name a slice, is accepted too."""
+        if found := self.find(cell):
+            return found, slices
+        volume, _, number = cell.rpartition("#")
+        if number.isdigit() and (found := self.find(volume)):
+            return found, number
+        raise InputError("not found. Paths start at the table's folder; correct or delete the row.")
+
+    def mask(self, cell: str) -> Path | None:
+        found = self.find(cell)
+        if cell and not found:
+            raise InputError(f"its mask {cell} is not found. Correct the path, or empty the cell.")
+        return found
+
+    def find(self, cell: str) -> Path | None:
+        if not cell:
+            return None
+        typed = Path(cell.replace("\\", "/"))
+        try:
+            if (self._folder / typed).exists():
+                return self._folder / typed
+            found = self._folder
+            for part in typed.parts:
+                matches = [found / part] if (found / part).exists() else self._alike(found, part)
+                if len(matches) != 1:
+                    return None
+                found = matches[0]
+        except OSError:
+            return None
+        return found
+
+    def _alike(self, folder: Path, name: str) -> list[Path]:
+        if folder not in self._contents:
+            contents = self._contents[folder] = {}
+            for path in folder.iterdir():
+                if not is_clutter(path):
+                    contents.setdefault(_folded(path.name), []).append(path)
+        return self._contents[folder].get(_folded(name), [])
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
