@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +46,14 @@ def write_csv(path: Path, table: "pd.DataFrame") -> None:
 def digest(*parts: object) -> str:
     """A short, stable name for any values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+@cache
+def code_digest(*patterns: str) -> str:
+    """Of the package's files that match: in a cache's key, it retires what older code computed."""
+    package = Path(__file__).parent
+    files = sorted(file for pattern in patterns for file in package.glob(pattern))
+    return digest([file.read_text(encoding="utf-8") for file in files])
 
 
 def _as_text(cell: object) -> object:

@@ -1,0 +1,28 @@
+"""How the work is spread over the processor.
+
+One thread per core, each running whole small pieces of a batch, beats all cores sharing each
+operation: the pieces stay in the core's cache, and the result does not depend on the core count.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+
+def count() -> int:
+    if limit := os.environ.get("TUMORLAB_CORES"):
+        return max(1, int(limit))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count(), thread_name_prefix="tumorlab")
+
+
+def configure_process() -> None:
+    """For processes that tumorlab owns, before TensorFlow is imported."""
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(count()))
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ["KERAS_BACKEND"] = "tensorflow"

@@ -1,0 +1,32 @@
+"""TensorFlow and Keras, imported without their start-up notices."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+__all__ = ["ON_GPU", "keras", "tf"]
+
+
+@contextmanager
+def _stderr_closed() -> Iterator[None]:
+    # The notices come from C++ before its logging is set up, so no log level reaches them.
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+with _stderr_closed():
+    import keras
+    import tensorflow as tf
+
+    ON_GPU = bool(tf.config.list_physical_devices("GPU"))
+tf.get_logger().setLevel("ERROR")

@@ -1,0 +1,75 @@
+"""Pretrained weights, from Hugging Face or from a folder of the user's."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+from tumorlab.errors import InputError
+
+_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Source:
+    repository: str
+    sha256: str
+
+
+class LazyWeights(Mapping[str, np.ndarray]):
+    """Reads a tensor when asked: most of VGG-16's file is a classifier that is never used."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = safe_open(path, "numpy")
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._file.get_tensor(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._file.keys())
+
+    def __len__(self) -> int:
+        return len(self._file.keys())
+
+
+@cache
+def fetch(source: Source) -> Path:
+    """The verified file. There is no falling back to a random start."""
+    path = _locate(source)
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != source.sha256:
+            raise InputError(
+                f"{path} is damaged, or is not the published {source.repository}. "
+                "Delete it and download it again."
+            )
+    return path
+
+
+def _locate(source: Source) -> Path:
+    manual_fix = (
+        f"save https://huggingface.co/{source.repository}/resolve/main/{_FILE} as "
+        f"FOLDER/{source.repository}/{_FILE} and set TUMORLAB_WEIGHTS=FOLDER"
+    )
+    if folder := os.environ.get("TUMORLAB_WEIGHTS"):
+        path = Path(folder, source.repository, _FILE)
+        if not path.is_file():
+            raise InputError(f"The weights {path} are missing: {manual_fix}.")
+        return path
+
+    import huggingface_hub
+
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(source.repository, _FILE), str):
+        return Path(cached)
+    huggingface_hub.logging.set_verbosity_error()
+    try:
+        return Path(huggingface_hub.hf_hub_download(source.repository, _FILE))
+    except Exception as error:  # its HTTP client's errors share no base class with its own
+        raise InputError(
+            f"Cannot download the weights {source.repository} ({type(error).__name__}). "
+            f"Check the connection, or {manual_fix}."
+        ) from error

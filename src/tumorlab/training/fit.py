@@ -1,0 +1,89 @@
+"""The fit loop. All its randomness is keyed by seed, fold and epoch, so it can resume exactly."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tumorlab.data.seeds import generator
+from tumorlab.models.network import weights_of
+from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
+from tumorlab.training.inputs import Inputs
+from tumorlab.training.task import Fitted, Rows, Task
+from tumorlab.training.trainer import Trainer, trainer_for
+
+# Hears the history after each epoch, and returns True to end the fit there.
+OnEpoch = Callable[[list[dict[str, Any]]], bool | None]
+
+_SMALLEST_PROBABILITY = 1e-7
+
+
+def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
+    settings = task.training
+    checkpoint = task.checkpoints and task.checkpoints / f"{task.key}.safetensors"
+    fitted, state = load_checkpoint(checkpoint) if checkpoint else (Fitted(), {})
+    if fitted.finished:
+        return fitted
+
+    trainer = trainer_for(task.blueprint)
+    random = generator("weights", settings.seed, task.fold)
+    trainer.start(random, settings.learning_rate, settings.adam_epsilon)
+    if state:
+        trainer.restore(state)
+    inputs = Inputs(task, trainer.network)
+    while not fitted.finished:
+        epoch = len(fitted.history) + 1
+        record, probabilities = _run_epoch(task, trainer, inputs, epoch)
+        best = min((past["validation_loss"] for past in fitted.history), default=np.inf)
+        fitted.history.append(record)
+        if settings.keep == "last" or record["validation_loss"] < best:
+            fitted.weights = weights_of(trainer.network.top)
+            fitted.validation_probabilities = probabilities
+            fitted.kept_epoch = epoch
+        best_epoch = 1 + np.argmin([past["validation_loss"] for past in fitted.history])
+        stalled = settings.patience is not None and epoch - best_epoch >= settings.patience
+        fitted.finished = bool(on_epoch(fitted.history) or stalled or epoch == settings.epochs)
+        if checkpoint:
+            save_checkpoint(checkpoint, fitted, {} if fitted.finished else trainer.state())
+    return fitted
+
+
+def _run_epoch(
+    task: Task, trainer: Trainer, inputs: Inputs, epoch: int
+) -> tuple[dict[str, Any], np.ndarray]:
+    started, cached_before = time.perf_counter(), inputs.cached_views
+    settings, train = task.training, task.train
+    random = generator("epoch", settings.seed, task.fold, epoch)
+    view = (epoch - 1) % (task.augmentation.views or epoch)
+    seen = np.empty((len(train), task.blueprint.classes), np.float32)
+    for rows, batch in inputs.batches(
+        train, random.permutation(len(train)), settings.batch_size, view
+    ):
+        kept = random.random((len(rows), trainer.network.mask_width)) >= settings.dropout
+        masks = kept / np.float32(1 - settings.dropout)
+        seen[rows] = trainer.step(batch, masks, train.labels[rows], train.weights[rows])
+    cached = inputs.cached_views - cached_before
+    validation = np.concatenate(
+        [trainer.network.probabilities(batch) for batch in inputs.unchanged(task.validation)]
+    )
+    loss, accuracy = _loss_and_accuracy(seen, train)
+    validation_loss, validation_accuracy = _loss_and_accuracy(validation, task.validation)
+    return {
+        "epoch": epoch,
+        "loss": loss,
+        "accuracy": accuracy,
+        "validation_loss": validation_loss,
+        "validation_accuracy": validation_accuracy,
+        "validation_spread": float(np.ptp(validation, axis=0).max()),
+        "images": len(train),
+        "cached_images": cached,
+        "seconds": time.perf_counter() - started,
+    }, validation
+
+
+def _loss_and_accuracy(probabilities: np.ndarray, rows: Rows) -> tuple[float, float]:
+    right = probabilities[np.arange(len(rows)), rows.labels].astype(float)
+    losses = -np.log(np.fmax(right, _SMALLEST_PROBABILITY))
+    hits = probabilities.argmax(axis=1) == rows.labels
+    return float(np.average(losses, weights=rows.weights)), float(hits.mean())

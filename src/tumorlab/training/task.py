@@ -1,0 +1,88 @@
+"""The unit of work. A task holds no user's paths and no test row."""
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from tumorlab.files import code_digest, digest
+from tumorlab.models.blueprint import Blueprint
+from tumorlab.settings import AugmentationSettings, TrainingSettings
+
+
+class Images(Protocol):
+    def __getitem__(self, slots: np.ndarray, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`names` say which stored image and which copy of it each row is."""
+
+    slots: np.ndarray
+    names: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, classes: tuple[str, ...], *, balanced: bool = False) -> Self:
+        """If `balanced`, every class weighs the same, and within a class every group."""
+        weights = pd.Series(1.0, table.index)
+        if balanced:
+            weights /= table.groupby(["label", "group"]).slot.transform("size")
+            weights /= weights.groupby(table.label).transform("sum")
+        return cls(
+            table.slot.to_numpy(),
+            (table.content + "/" + table.variant.astype(str)).to_numpy(str),
+            table.label.map(classes.index).to_numpy(np.int32),
+            (weights / weights.mean()).to_numpy(np.float32),
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    blueprint: Blueprint
+    training: TrainingSettings
+    augmentation: AugmentationSettings
+    data_seed: int
+    fold: int
+    images: Images
+    train: Rows
+    validation: Rows
+    checkpoints: Path | None = None
+
+    @property
+    def key(self) -> str:
+        """Equal for tasks with the same result."""
+        rows = [
+            [part.names.tolist(), part.labels.tolist(), part.weights.tolist()]
+            for part in (self.train, self.validation)
+        ]
+        settings = [self.training.model_dump(exclude={"models"}), self.augmentation.model_dump()]
+        code = code_digest("models/*.py", "training/*.py", "data/augmentation.py")
+        return digest(asdict(self.blueprint), settings, self.data_seed, self.fold, rows, code)
+
+    def portable(self) -> Self:
+        """For another machine: with its own images in memory, and no folder of this one."""
+        slots = np.union1d(self.train.slots, self.validation.slots)
+        train, validation = (
+            replace(part, slots=np.searchsorted(slots, part.slots))
+            for part in (self.train, self.validation)
+        )
+        images = self.images[slots]
+        return replace(self, images=images, train=train, validation=validation, checkpoints=None)
+
+
+@dataclass
+class Fitted:
+    """The top's kept weights, and a row of `history` per epoch."""
+
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
+    validation_probabilities: np.ndarray = field(default_factory=lambda: np.empty(0))
+    history: list[dict[str, Any]] = field(default_factory=list)
+    kept_epoch: int = 0
+    finished: bool = False

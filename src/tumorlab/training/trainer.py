@@ -1,0 +1,145 @@
+"""A network with its compiled steps, kept between folds and trials."""
+
+import gc
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from tumorlab import cores
+from tumorlab.models.backend import ON_GPU, keras, tf
+from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.network import Tensor, assign_weights, compiled, weights_of
+from tumorlab.models.registry import build_network
+
+# The papers' Adam, which are Keras's defaults.
+_BETA_1, _BETA_2 = 0.9, 0.999
+_LARGE_TOP = 2_000_000
+
+
+class Trainer:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint = blueprint
+        self.network = build_network(blueprint)
+        top = self.network.top
+        self._built_weights = weights_of(top)
+        self._variables = [variable.value for variable in top.trainable_variables]
+        self._adam = {
+            f"{moment}/{variable.path}": tf.Variable(tf.zeros(variable.shape))
+            for moment in ("mean", "square")
+            for variable in top.trainable_variables
+        }
+        self._steps = tf.Variable(0.0)
+        self._rate_and_epsilon = tf.Variable([0.0, 0.0])
+        self._shard = self._shard_size()
+
+        batch = [
+            self.network.input_spec,
+            tf.TensorSpec((None, self.network.mask_width)),
+            tf.TensorSpec((None,), tf.int32),
+            tf.TensorSpec((None,)),
+        ]
+        gradients = [tf.TensorSpec(variable.shape) for variable in self._variables]
+        if self._shard is None:
+            self._whole_step = compiled(self._learn, *batch)
+        else:
+            self._shard_step = compiled(self._gradients, *batch)
+            self._add = compiled(
+                lambda sums, more: list(map(tf.add, sums, more)), gradients, gradients
+            )
+            self._apply_step = compiled(self._apply, gradients)
+
+    def start(self, random: np.random.Generator, learning_rate: float, epsilon: float) -> None:
+        """As if newly built: pretrained weights restored, the others drawn from `random`."""
+        weights = dict(self._built_weights)
+        for layer in self.network.top.layers:
+            initializer = getattr(layer, "kernel_initializer", None)
+            if isinstance(initializer, keras.initializers.VarianceScaling):
+                seeded = initializer.get_config() | {"seed": int(random.integers(2**31))}
+                weights[layer.kernel.path] = type(initializer)(**seeded)(layer.kernel.shape)
+        assign_weights(self.network.top, weights)
+        for variable in (*self._adam.values(), self._steps):
+            variable.assign(tf.zeros_like(variable))
+        self._rate_and_epsilon.assign([learning_rate, epsilon])
+
+    def state(self) -> dict[str, np.ndarray]:
+        adam = {name: variable.numpy() for name, variable in self._adam.items()}
+        return weights_of(self.network.top) | adam | {"steps": self._steps.numpy().reshape(1)}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        assign_weights(self.network.top, state)
+        for name, variable in self._adam.items():
+            variable.assign(state[name])
+        self._steps.assign(state["steps"][0])
+
+    def step(
+        self, inputs: np.ndarray, masks: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """One update on the batch's weighted mean loss. Returns the probabilities before it."""
+        batch = (inputs, masks, labels, weights / np.float32(len(labels)))
+        if self._shard is None:
+            return self._whole_step(*batch).numpy()
+        count = math.ceil(len(labels) / self._shard)
+        shards = [np.array_split(part, count) for part in batch]
+        total, probabilities = None, []
+        # Summed in a fixed order, whichever thread finishes first.
+        for gradients, shard_probabilities in cores.threads().map(self._shard_step, *shards):
+            total = gradients if total is None else self._add(total, gradients)
+            probabilities.append(shard_probabilities.numpy())
+        self._apply_step(total)
+        return np.concatenate(probabilities)
+
+    def _shard_size(self) -> int | None:
+        if ON_GPU or self.network.averages:
+            return None
+        # Each shard has a gradient of every weight, which outweighs the cache in a large top.
+        if self.network.top.count_params() > _LARGE_TOP:
+            return 8
+        return 8 if self.blueprint.precision == "bfloat16" else 2
+
+    def _gradients(
+        self, inputs: Tensor, masks: Tensor, labels: Tensor, weights: Tensor
+    ) -> tuple[list[Tensor], Tensor]:
+        with tf.GradientTape() as tape:
+            logits, _ = self.network.forward(inputs, masks)
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+            loss = tf.reduce_sum(losses * weights)
+        return tape.gradient(loss, self._variables), tf.nn.softmax(logits)
+
+    def _apply(self, gradients: list[Tensor]) -> None:
+        # keras.optimizers.Adam's update, by the fused kernel: one pass over each weight, not ten.
+        steps = self._steps.assign_add(1)
+        moments = list(self._adam.values())
+        means, squares = moments[: len(gradients)], moments[len(gradients) :]
+        for variable, mean, square, gradient in zip(
+            self._variables, means, squares, gradients, strict=True
+        ):
+            tf.raw_ops.ResourceApplyAdam(
+                var=variable.handle,
+                m=mean.handle,
+                v=square.handle,
+                beta1_power=_BETA_1**steps,
+                beta2_power=_BETA_2**steps,
+                lr=self._rate_and_epsilon[0],
+                beta1=_BETA_1,
+                beta2=_BETA_2,
+                epsilon=self._rate_and_epsilon[1],
+                grad=gradient,
+            )
+
+    def _learn(self, *batch: Tensor) -> Tensor:
+        gradients, probabilities = self._gradients(*batch)
+        self._apply(gradients)
+        return probabilities
+
+
+_current: list[Trainer] = []
+
+
+def trainer_for(blueprint: Blueprint) -> Trainer:
+    """One trainer lives at a time, and the last is let go before the next is built."""
+    if not _current or _current[0].blueprint != blueprint:
+        _current.clear()
+        gc.collect()
+        _current.append(Trainer(blueprint))
+    return _current[0]
