@@ -19,7 +19,7 @@ _LEAST_AGREEMENT_IN_PATIENT = 0.975
 _CANDIDATES = 32
 # A slice's search ends after this many of its likest candidates were no copies.
 _MISSES = 3
-_MOST_DIFFERING_BITS = 20
+_MOST_DIFFERING_BITS = 14  # of 256
 _BLOCK_CELLS = 2**22
 
 
@@ -37,10 +37,10 @@ def find_copies(prints: Sequence[Fingerprint], patients: Sequence[str]) -> list[
     A patient's neighbouring slices look alike, so they queue apart from other patients' slices
     and cannot crowd out a copy among those. "" is an unknown patient.
     """
-    rows = np.flatnonzero([not each.blank for each in prints])
+    rows = [row for row, each in enumerate(prints) if not each.blank]
     pictures = [prints[row] for row in rows]
     searches = list(_searches(pictures, [patients[row] for row in rows]))
-    return sorted(sorted(rows[list(same)].tolist()) for same in _confirm(pictures, searches))
+    return sorted(sorted(rows[each] for each in same) for same in _confirm(pictures, searches))
 
 
 def match_signatures(new: Sequence[str], known: Sequence[str]) -> list[tuple[int, int]]:

@@ -24,7 +24,7 @@ def find_oddities(details: pd.DataFrame) -> dict[str, list[int]]:
         "very small": shorter < _SHORTEST_SIDE,
         "long and narrow": longer > _LONGEST_ASPECT * shorter,
         "very faint": details["contrast"] < _FAINT_GREY_LEVELS,
-        "bright background": details["border"] > _BRIGHT_BORDER,
+        "bright border": details["border"] > _BRIGHT_BORDER,
         "in colour": details["coloured"].astype(bool),
     }
     found = {BLANK: details["blank"]} | {
