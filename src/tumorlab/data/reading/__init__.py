@@ -3,7 +3,7 @@
 Saved models carry this package, so it imports neither pandas nor scikit-learn.
 """
 
-from tumorlab.data.reading.finding import Found, find_scans, read_masks
+from tumorlab.data.reading.finding import Found, find_one_scan, find_scans, read_masks
 from tumorlab.data.reading.parallel import read_parallel
 from tumorlab.data.reading.pixels import pixel_hash
 from tumorlab.data.reading.scans import Scan, Slice, read_bytes
@@ -12,6 +12,7 @@ __all__ = [
     "Found",
     "Scan",
     "Slice",
+    "find_one_scan",
     "find_scans",
     "pixel_hash",
     "read_bytes",

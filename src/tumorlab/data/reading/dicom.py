@@ -17,9 +17,10 @@ from tumorlab.data.reading.frames import Frame, Header, NotAnImage, Unreadable, 
 
 # What `import` needs to know of a file, as `Header.tags`.
 _TAGS = (
-    *("PatientID", "PatientName", "AccessionNumber", "StudyInstanceUID", "StudyDate"),
+    *("PatientID", "AccessionNumber", "StudyInstanceUID", "StudyDate"),
     *("SOPClassUID", "SOPInstanceUID", "SeriesNumber", "SeriesDescription", "ProtocolName"),
     *("Modality", "ImageType", "BurnedInAnnotation", "ContrastBolusAgent"),
+    *("ScanningSequence", "RepetitionTime", "EchoTime", "InversionTime"),
 )
 # Where a multi-frame file keeps what a classic one has at its top level.
 _FUNCTIONAL_GROUPS = {

@@ -1,4 +1,4 @@
-"""Finding the scans in files and folders from their headers, and accounting for every other file."""
+"""Finding scans in files and folders from their headers, and accounting for every other file."""
 
 import os
 from collections import Counter, defaultdict

@@ -22,6 +22,11 @@ def inspect(stream: BinaryIO) -> Header:
         # A camera's further JPEG frames are thumbnails or depth maps.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         check_size(*image.size, count)
+        if image.format == "TIFF":
+            # Pillow takes a page whose directory is cut short for the last one.
+            image.seek(count - 1)
+            if image.tag_v2.next != 0:
+                raise EOFError("the list of pages ends early")
         return Header(count)
 
 

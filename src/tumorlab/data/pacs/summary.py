@@ -1,0 +1,61 @@
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    """What an import did. It names real patients, so it is for the terminal and is never logged.
+
+    `patients` counts by class and `series` by sequence; `left_out` counts files by reason.
+    """
+
+    out: Path
+    series_table: Path
+    pseudonym_table: Path
+    patients: Counter[str]
+    series: Counter[str]
+    series_not_included: Counter[str]
+    left_out: Counter[str]
+    unmatched_rows: Sequence[str]
+    unmatched_studies: Sequence[str]
+    rows_without_series: Sequence[str]
+    columns_carried: Sequence[str]
+    columns_left_out: Sequence[str]
+    volumes_without_slices: int
+
+    def lines(self) -> list[str]:
+        lines = [f"Wrote {self.series.total()} series to {self.out}"]
+        facts = {
+            "Patients by class": counted(self.patients),
+            "Series by sequence": counted(self.series),
+            "Series not included": counted(self.series_not_included),
+            "Files left out": counted(self.left_out),
+            "Spreadsheet columns carried": ", ".join(self.columns_carried),
+            "Spreadsheet columns left out": ", ".join(self.columns_left_out),
+        }
+        lines += [f"{title}: {fact}" for title, fact in facts.items() if fact]
+        lists = {
+            "In the spreadsheet but not imported": self.unmatched_rows,
+            "In the export but with no label": self.unmatched_studies,
+            "Matched, but with no series included": self.rows_without_series,
+        }
+        for title, items in lists.items():
+            if items:
+                lines += [f"{title} ({len(items)}):", *(f"  {item}" for item in items)]
+        if self.volumes_without_slices:
+            lines.append(
+                f"No slices are chosen for {self.volumes_without_slices} series. Before training, "
+                "fill in the series table's slices column (8-12), or state a rule (middle:3)."
+            )
+        return [
+            *lines,
+            f"Check the series table, edit it and run this command again: {self.series_table}",
+            f"Pseudonyms, with each series' imported file: {self.pseudonym_table}",
+            "Both hold real IDs and stay on this machine.",
+        ]
+
+
+def counted(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))

@@ -1,0 +1,46 @@
+"""A picture of a scan as it was read, from which to choose slices."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from tumorlab.data.reading import Slice, find_one_scan
+from tumorlab.errors import InputError
+from tumorlab.files import replacing
+
+_TILE_SIDE = 256
+_MONTAGE_SIDE = 6400
+_CAPTION_HEIGHT = 20
+
+
+def write_preview(path: Path, out: Path) -> int:
+    """Write a lone slice, or a numbered montage of a volume or series. Returns the slices shown."""
+    if out.suffix.lower() != ".png" or out.is_dir():
+        raise InputError(f"{out}: a preview is a PNG file; give a name that ends in .png")
+    scan = find_one_scan(path)
+    if out.resolve() in {file.resolve() for file in scan.files}:
+        raise InputError(f"{out} is the image itself; give the preview another name")
+    slices = scan.read()
+    picture = _montage(slices) if len(slices) > 1 else Image.fromarray(slices[0].pixels)
+    try:
+        with replacing(out) as draft:
+            picture.save(draft, "PNG")
+    except OSError as error:
+        raise InputError(f"{out}: {error.strerror}; write the preview elsewhere") from error
+    return len(slices)
+
+
+def _montage(slices: Sequence[Slice]) -> Image.Image:
+    columns = math.ceil(math.sqrt(len(slices)))
+    side = min(_TILE_SIDE, _MONTAGE_SIDE // columns)
+    cell_height = side + _CAPTION_HEIGHT
+    sheet = Image.new("RGB", (columns * side, math.ceil(len(slices) / columns) * cell_height))
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(_CAPTION_HEIGHT - 4)
+    for place, piece in enumerate(slices):
+        left, top = place % columns * side, place // columns * cell_height
+        tile = ImageOps.pad(Image.fromarray(piece.pixels), (side, side))
+        sheet.paste(tile, (left, top + _CAPTION_HEIGHT))
+        draw.text((left + side // 2, top + 2), str(piece.number), "yellow", font, anchor="ma")
+    return sheet
