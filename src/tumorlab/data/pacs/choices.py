@@ -41,7 +41,8 @@ def choose_series(matches: list[Match], table: Path, pseudonyms: Pseudonyms) -> 
     listed_file = table.with_name("listed.json")
     rows = _read_rows(table) if table.exists() else {}
     deleted = set(read_json(listed_file)) if rows and listed_file.exists() else set()
-    settled, new = [], []
+    settled: list[Choice] = []
+    new: list[Choice] = []
     for match in matches:
         if row := rows.get(match.series.key):
             kind = Kind(row["sequence"].lower(), row["plane"].lower(), _yes(row["contrast"]))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from tumorlab.data.cohort.classes import tidy_label
 from tumorlab.data.pacs.choices import Choice, choose_series, sequence_names
 from tumorlab.data.pacs.matching import Join, join
 from tumorlab.data.pacs.pseudonyms import Pseudonyms
@@ -104,7 +105,7 @@ def _entries(
         patient = pseudonyms.name("p", match.patient)
         row = {
             "path": f"images/{patient}/{match.series.key}.tif",
-            "label": match.row["label"].lower(),
+            "label": tidy_label(match.row["label"]),
             "patient": patient,
             "sequence": names[choice.kind],
             "slices": slices,

@@ -65,8 +65,9 @@ def _stop_idle() -> None:
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # GDCM's own messages must not mingle with the answers.
-    while sys.stdin.buffer.peek(1):
-        syntax, encoded, options = pickle.load(sys.stdin.buffer)
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
+        syntax, encoded, options = pickle.load(requests)
         faulthandler.dump_traceback_later(_SECONDS_A_FRAME, exit=True)
         try:
             values, _ = get_decoder(syntax).as_array(encapsulate([encoded]), **options)

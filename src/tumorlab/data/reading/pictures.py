@@ -21,7 +21,7 @@ def inspect(stream: BinaryIO) -> Header:
     with _open(stream) as image:
         # A camera's further JPEG frames are thumbnails or depth maps.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
-        check_size(*image.size, count)
+        check_size(image.width, image.height, count)
         if image.format == "TIFF":
             # Pillow takes a page whose directory is cut short for the last one.
             image.seek(count - 1)
@@ -36,7 +36,7 @@ def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
         count = getattr(image, "n_frames", 1)
         for index in indices:
             image.seek(index)
-            check_size(*image.size, count)
+            check_size(image.width, image.height, count)
             aspect = _aspect(image)
             if count == 1 and _is_deep_colour(image):
                 values = _deep_colour_values(stream)
