@@ -2,7 +2,7 @@
 
 `data.dvc` pins the demo's bytes. So this package uses only operations whose result IEEE 754 fixes
 (element-wise + - * / and sqrt in float64, comparisons, rounding), and PCG64's raw integers, the one
-stream that NumPy promises to keep. Powers, trigonometry, sums over arrays and library filters all
+stream that NumPy promises to keep. Powers, trigonometry, sums of floats and library filters all
 round differently from one processor or release to the next.
 """
 

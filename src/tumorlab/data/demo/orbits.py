@@ -43,7 +43,7 @@ def draw_orbits(dice: Dice, contrast: Contrast, *, tumor: bool, level: float) ->
     offset, radius, gaze = dice.near(32, 2), dice.near(11.6, 0.5), dice.near(0, 0.25)
     radius = math.sqrt(radius * radius - level * level)
     apex_x, apex_y = dice.near(15, 1.5), dice.near(46, 2.5)
-    affected, mass = dice.side(), dice.between(12.5, 15.5) - 0.08 * level * level
+    affected, mass = dice.side(), dice.between(10.5, 15) - 0.08 * level * level
     orbits = [
         _Orbit(
             side, offset, radius, (side * apex_x, apex_y), gaze, mass * tumor * (side == affected)
@@ -68,10 +68,10 @@ def _face(
 ) -> np.ndarray:
     """Paint skin, fat and muscle, and return the depth below the skin."""
     x, y = canvas.x, canvas.y
-    u, v = x / dice.near(72, 4), np.minimum(y - 72, 0.6 * (y - 72)) / dice.near(83, 1.5)
+    u, v = x / dice.near(72, 4), np.minimum(y - 72, 0.6 * (y - 72)) / dice.near(88, 1.5)
     squareness = dice.between(0.3, 0.5)
     head = 74 * (1 - np.sqrt(u * u + v * v * (1 - squareness * u * u)))
-    nose = dice.near(25, 5) + y - 1.9 * np.sqrt(x * x + 16) + 7.6
+    nose = dice.near(29, 4) + y - 1.9 * np.sqrt(x * x + 16) + 7.6
     head = merged(head, np.minimum(nose / 2, 8 - y / 2), 3)
     for orbit in orbits:
         head = merged(head, orbit.radius + 2.5 - length(x - orbit.globe[0], y - orbit.globe[1]), 2)
@@ -90,9 +90,9 @@ def _face(
 
 def _brain(canvas: Canvas, dice: Dice, contrast: Contrast, head: np.ndarray, level: float) -> None:
     x, y = np.abs(canvas.x), canvas.y
-    pole = dice.near(39, 3) - 0.6 * level
+    pole = dice.near(39, 2.5) - 0.9 * level
     temporal = oval_depth(x - dice.near(39, 1.5) - 0.12 * (y - 70), y - pole - 50, (26, 50))
-    hindbrain = oval_depth(x, y - 125, (44, dice.near(36, 2)))
+    hindbrain = oval_depth(x, y - 125, (44, dice.near(36, 2) - level))
     inside = np.minimum(merged(temporal, hindbrain, 3), head - dice.between(10, 12))
     canvas.paint(Shape(inside + 3.6).within(head - 6), contrast.bone)
     canvas.paint(Shape(0.3 - np.abs(inside + 2)).within(head - 7), contrast.marrow)
@@ -100,12 +100,12 @@ def _brain(canvas: Canvas, dice: Dice, contrast: Contrast, head: np.ndarray, lev
     lobes = np.minimum(inside, np.minimum(temporal, -hindbrain))
     surface = np.minimum(lobes, sulci(canvas, dice, 0.7 * lobes, level) + 0.35)
     canvas.paint(Shape(inside), cortex(surface, contrast, dice.between(0.15, 0.4)))
-    rings = (length(0.8 * x, y - 88) + 1.1 * canvas.clouds(dice, 8)) / dice.near(4.2, 0.5)
+    rings = (length(0.8 * x, y - 88) + 2 * canvas.clouds(dice, 6)) / dice.near(4.2, 0.5)
     folia = ramp(4 * np.abs(rings - np.floor(rings) - 0.5) - 1)
     cerebellum = mix((contrast.grey + contrast.white) / 2, contrast.fluid, 0.22 * folia)
     canvas.paint(Shape(hindbrain - 0.6).within(inside), cerebellum)
 
-    pons, width = dice.near(88, 2), dice.near(14.5, 1.5) - 0.3 * level
+    pons, width = dice.near(88, 2) + 0.5 * level, dice.near(14.5, 1.5) - 0.3 * level
     canvas.paint(canvas.oval((0, pons - 2), (width + 1.8, 13)), contrast.thin_fluid, 1.5)
     canvas.paint(canvas.oval((0, pons), (width, 12)), contrast.white)
     canvas.paint(canvas.oval((0, pons + 10), (width - 3, 10)), contrast.white, 2)
@@ -120,16 +120,16 @@ def _brain(canvas: Canvas, dice: Dice, contrast: Contrast, head: np.ndarray, lev
 def _sinuses(
     canvas: Canvas, dice: Dice, contrast: Contrast, head: np.ndarray, level: float
 ) -> None:
-    cells = canvas.clouds(dice, 4.5) + 0.12 * level * canvas.clouds(dice, 7)
+    cells = canvas.clouds(dice, 4.5) + 0.3 * level * canvas.clouds(dice, 5)
     walls = ramp(dice.between(0.8, 1.2) - distance_to_zero(cells, canvas.step))
-    ethmoid = canvas.stroke((0, -6), (0, 32), (7, 13)).within(head - 4)
+    ethmoid = canvas.stroke((0, -9), (0, 32), (7, 13)).within(head - 4)
     canvas.paint(ethmoid, mix(contrast.air, contrast.mucosa, walls))
     for side in (-1, 1):
         sphenoid = canvas.oval((side * 6, dice.near(49, 2)), (6, dice.near(8, 2)))
         canvas.paint(sphenoid.grown(0.5 * cells + 0.6), 0.8 * contrast.mucosa)
         canvas.paint(sphenoid.grown(0.5 * cells - 0.4), contrast.air)
     bend = (dice.near(0, 2), dice.near(12, 6))
-    for end in ((0, -17), (0, 42)):
+    for end in ((0, -21), (0, 42)):
         canvas.paint(canvas.stroke(bend, end, (1.3, 0.7)).within(head - 3), contrast.mucosa)
 
 
@@ -177,7 +177,7 @@ def _mass(
     outline = canvas.oval(centre, radii, -orbit.side * dice.between(0.1, 0.35)).grown(0.9 * lobes)
     mottle = canvas.clouds(dice, 2.2) + 0.15 * level * grain
     canvas.paint(outline.grown(0.8), contrast.muscle)
-    canvas.paint(outline, contrast.tumor * (dice.near(1, 0.04) + 0.09 * mottle))
+    canvas.paint(outline, contrast.tumor * (dice.near(1, 0.04) + 0.07 * mottle))
 
 
 def _eye(canvas: Canvas, contrast: Contrast, orbit: _Orbit, level: float) -> None:

@@ -10,19 +10,19 @@ from PIL import Image
 from tumorlab.data.demo.drawing import Dice
 from tumorlab.data.demo.heads import draw_head
 from tumorlab.data.demo.orbits import draw_orbits
-from tumorlab.data.demo.scanner import scan
+from tumorlab.data.demo.scanner import protocols, scan
 from tumorlab.data.demo.tissues import T1, T2
 from tumorlab.errors import InputError
 
 # Raise this whenever a byte of either set changes, so that cached copies are drawn again.
-VERSION = 1
+VERSION = 3
 
 _ORBITAL_SEQUENCES = {"t1": (T1, 20, 113), "t2": (T2, 24, 85)}  # normal and tumour images
 _ORBITAL_TUMOR_PATIENTS = 30
 _BRAIN_IMAGES = (98, 155)
 _SLICE_SPACING = 2.5  # millimetres
 _ORBITAL, _BRAIN = range(2)
-_ANATOMY, _VISIT, _NOISE = range(3)
+_ANATOMY, _VISIT, _NOISE, _LEVEL = range(4)
 
 _Images = Iterator[tuple[Path, np.ndarray]]
 
@@ -49,24 +49,26 @@ def _orbital(seed: int, patients: int | None) -> _Images:
         else:
             slice_counts = [[1] * count for count in _shared_out(patients, 2)]
         for tumor, label in enumerate(("normal", "tumor")):
+            settings = protocols(Dice(seed, _ORBITAL, tumor), fields_of_view=(152, 178))
             for patient, count in enumerate(slice_counts[tumor]):
-                key = (seed, _ORBITAL, tumor, patient)
-                for number, level in enumerate(_levels(Dice(*key, _NOISE), count)):
+                key, protocol = (seed, _ORBITAL, tumor, 1 + patient), next(settings)
+                for number, level in enumerate(_levels(Dice(*key, _LEVEL), count)):
                     anatomy = Dice(*key, _ANATOMY)
                     canvas = draw_orbits(anatomy, contrast, tumor=bool(tumor), level=level)
                     visit, noise = Dice(*key, _VISIT), Dice(*key, _NOISE, 1 + series, number)
-                    pixels = scan(canvas, visit, noise, fields_of_view=(152, 178), warp=1.3)
+                    pixels = scan(canvas, protocol, visit, noise)
                     yield sequence / _file(label, seed, tumor, patient, number), pixels
 
 
 def _brain(seed: int, patients: int | None) -> _Images:
     counts = _BRAIN_IMAGES if patients is None else _shared_out(patients, 2)
     for tumor, label in enumerate(("no", "yes")):
+        settings = protocols(Dice(seed, _BRAIN, tumor), fields_of_view=(208, 270))
         for patient in range(counts[tumor]):
-            key = (seed, _BRAIN, tumor, patient)
+            key, protocol = (seed, _BRAIN, tumor, 1 + patient), next(settings)
             canvas = draw_head(Dice(*key, _ANATOMY), tumor=bool(tumor))
             visit, noise = Dice(*key, _VISIT), Dice(*key, _NOISE)
-            pixels = scan(canvas, visit, noise, fields_of_view=(208, 270), warp=1.2)
+            pixels = scan(canvas, protocol, visit, noise)
             yield _file(label, seed, tumor, patient, 0), pixels
 
 

@@ -50,23 +50,23 @@ FLAIR = Contrast(
 def sulci(canvas: Canvas, dice: Dice, depth: np.ndarray, level: float = 0.0) -> np.ndarray:
     """Distance to the nearest fold of a brain whose smooth surface is at `depth` 0.
 
-    The folds shift a little with `level`, the slice's height in millimetres.
+    The folds change with `level`, the slice's height in millimetres.
     """
-    pattern = canvas.clouds(dice, dice.between(4.2, 5.2))
-    drift = canvas.clouds(dice, 9)
+    pattern = canvas.clouds(dice, dice.between(5, 6.2))
+    drift, change = canvas.clouds(dice, 9), canvas.clouds(dice, 6)
     # Reading the pattern nearer to the surface draws its lines out towards the brain's centre.
     x, y = canvas.x - canvas.centre[0], canvas.y - canvas.centre[1]
-    outwards = 1 + 0.62 * depth.clip(0, 30) / (length(x, y) + 8)
+    outwards = 1 + 0.55 * depth.clip(0, 30) / (length(x, y) + 8)
     field = canvas.look_up(
         pattern, canvas.centre[0] + x * outwards, canvas.centre[1] + y * outwards
     )
-    lines = distance_to_zero(field + 0.12 * level * drift, canvas.step)
-    beyond_floor = np.maximum(depth - dice.between(13, 18) - 4 * drift, 0)
+    lines = distance_to_zero(field + 0.3 * level * change, canvas.step)
+    beyond_floor = np.maximum(depth - dice.between(15, 20) - 4 * drift, 0)
     return length(lines, 0.7 * beyond_floor)
 
 
 def cortex(below_surface: np.ndarray, contrast: Contrast, gap: float | np.ndarray) -> np.ndarray:
     """Fluid down to `gap` millimetres below the folded surface, then grey matter, then white."""
     inside = below_surface - gap
-    matter = mix(contrast.grey, contrast.white, ramp((inside - 1.4) / 2))
+    matter = mix(contrast.grey, contrast.white, ramp((inside - 1.7) / 2.4))
     return mix(contrast.fluid, matter, ramp(inside / 1.4 + 0.55))
