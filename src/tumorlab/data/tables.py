@@ -8,6 +8,7 @@ import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from tumorlab.errors import InputError
 
 MAX_TABLE_BYTES = 200 * 2**20
 HEADER_WITHIN_LINES = 50
+_END = "\x04"
+_INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 
 # Each column's headers in order of preference: with both `Patient ID` and `Patient`, the second
 # tends to hold names. Two headers of the same rank are ambiguous.
@@ -77,14 +80,18 @@ def _read_text(path: Path, needs: list[tuple[str, ...]]) -> pd.DataFrame:
 
 
 def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
+    # A quotation mark left open swallows the rows after it, and with them this last line.
+    lines = io.StringIO(f"{text}\n{_END}")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    with suppress(csv.Error):
         for cells in reader:
-            yield reader.line_num, [_tidy(cell) for cell in cells]
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {reader.line_num}: {error}. Look for a quotation mark left open."
-        ) from error
+            if cells == [_END]:
+                return
+            if not cells or not cells[-1].endswith(_END):
+                yield line, [_tidy(cell) for cell in cells]
+                line = reader.line_num + 1
+    raise InputError(f"{path}, line {line}: a quotation mark is left open. Close or remove it.")
 
 
 def _read_workbook(path: Path, needs: list[tuple[str, ...]]) -> pd.DataFrame:
@@ -135,7 +142,7 @@ def _shown(cell: Any) -> str:
 
 def _tidy(cell: str) -> str:
     """Undo what keeps text as text in a spreadsheet: a leading apostrophe, or `="007"`."""
-    cell = cell.strip()
+    cell = _INVISIBLE.sub("", cell).strip()
     if cell.startswith(("'=", "'+", "'-", "'@")):
         return cell[1:]
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
@@ -168,7 +175,7 @@ def _snake_case(header: str) -> str:
 
 
 def _column_names(path: Path, header: list[str], needs: list[tuple[str, ...]]) -> dict[int, str]:
-    names = {}
+    names: dict[int, str] = {}
     for name in _HEADERS:
         places = _columns_for(name, header, needs)
         if len(places) > 1:
@@ -198,7 +205,10 @@ def _as_table(path: Path, rows: Iterable[Row], needs: list[tuple[str, ...]]) -> 
         records.append([cells[place] if place < len(cells) else "" for place in names])
     if not records:
         raise InputError(f"{path} has a header but no rows. Fill it in.")
-    return pd.DataFrame(records, index=lines, columns=list(names.values()), dtype=str)
+    table = pd.DataFrame(records, index=lines, columns=list(names.values()), dtype=str)
+    for name in {"patient", "accession"} & set(table):  # IDs that passed through a float column
+        table[name] = table[name].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    return table
 
 
 def _no_header(path: Path, rows: list[Row], needs: list[tuple[str, ...]]) -> InputError:

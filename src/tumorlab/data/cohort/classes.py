@@ -23,14 +23,14 @@ _ABSENT = {
 }
 _PRESENT = {"tumor", "abnormal", "yes", "y", "positive", "pos", "1", "true", "present", "+"}
 _DISEASE = re.compile(
-    r"tumor|cancer|lesion|diseas|patholog|malignan|benign|metasta|neoplas|pituitary|oma(ta)?$"
+    r"tumor|cancer|lesion|diseas|patholog|malignan|benign|metasta|neoplas|pituitary|([^h]|ph)oma$"
     r"|^(mass|case|sick|unhealthy|gbm|hgg|lgg)$"
 )
 _MILDER_AND_GRAVER = (("benign", "malignant"), ("lgg", "hgg"), ("lowgrade", "highgrade"))
 
 
 def tidy_label(text: str) -> str:
-    label = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    label = " ".join(unicodedata.normalize("NFKC", text).lower().split()).rstrip(".")
     return re.sub(r"^(\d+)[.,]0+$", r"\1", label)
 
 

@@ -20,6 +20,7 @@ _SEQUENCE = re.compile(
     r"([\W_].*)?"
 )
 _MASK_NAME = re.compile(r"(.*[\W_])?(mask|seg|segmentation)(\.\w+)+", re.IGNORECASE)
+_MAX_UNKNOWN_CLASSES = 12
 _NOT_CLASSES = {"doc", "docs", "documents", "notes", "readme", "metadata"}
 
 Branch = tuple[str, ...]
@@ -36,8 +37,11 @@ class Hints:
         return names_a_class(name) or spelling_key(name) in map(spelling_key, self.classes)
 
     def is_sequence(self, name: str) -> bool:
-        named = name.lower() in map(str.lower, self.sequences)
-        return named or (bool(_SEQUENCE.fullmatch(name.lower())) and not self.is_class(name))
+        if name.lower() in map(str.lower, self.sequences):
+            return True
+        words = [word for word in re.split(r"[\W_]", name) if len(word) > 3]
+        is_class = any(map(self.is_class, (name, *words)))  # tumor_t1
+        return bool(_SEQUENCE.fullmatch(name.lower())) and not is_class
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def list_folder(root: Path, hints: Hints) -> Inventory:
     if all(path.suffix.lower() == ".mat" for path in files) and not _has_class(branches, hints):
         levels = Levels(split=_level_of(branches, split_named))
     else:
-        top = _first_telling_level(root, hints)
+        top = _first_telling_level(root, branches, hints)
         levels = _find_levels(root, branches, top, hints)
         holding = branches | {path.parent.relative_to(root).parts for path in found.problems}
         problems += _misplaced(root, files, levels) + _empty_classes(root, holding, levels)
@@ -80,16 +84,15 @@ def _entry(root: Path, scan: Scan, levels: Levels) -> Entry:
     return Entry(scan, path.as_posix(), label, patient, sequence.lower(), split_named(split) or "")
 
 
-def _first_telling_level(root: Path, hints: Hints) -> int:
+def _first_telling_level(root: Path, branches: set[Branch], hints: Hints) -> int:
     """Look through wrappers, such as the folder that unpacking an archive adds."""
     folder, depth = root, 0
     while len(inside := _candidates(folder)) == 1:
         folder = inside[0]
-        is_class = hints.is_class(folder.name) and not any(
-            hints.is_class(child.name) or hints.is_sequence(child.name) or split_named(child.name)
-            for child in _candidates(folder)
-        )
-        if is_class or hints.is_sequence(folder.name) or not _candidates(folder):
+        below = {name for branch in branches for name in branch[depth + 1 :]}
+        wraps_classes = any(hints.is_class(name) or split_named(name) for name in below)
+        is_only_class = hints.is_class(folder.name) and not wraps_classes
+        if is_only_class or hints.is_sequence(folder.name) or not below:
             break
         depth += 1
     return depth
@@ -142,6 +145,8 @@ def _ambiguity(branches: set[Branch], label: int, patient: int | None, hints: Hi
             f"{some(inner_classes)} would be patients of the class {some(outer)}, but read like "
             "classes; if the outer folders are sequences, name them with data.sequences"
         )
+    if len(labels) > _MAX_UNKNOWN_CLASSES and not any(map(hints.is_class, labels)):
+        return f"{some(labels)} would be {len(labels)} classes, but are more likely patients"
     if patient is None:
         return ""
     inside = defaultdict(set)
@@ -154,6 +159,9 @@ def _ambiguity(branches: set[Branch], label: int, patient: int | None, hints: Hi
             f"each of {some(labels)} holds {some(patients)}, so either level could be the classes; "
             "name a class with --positive, or the sequences with data.sequences"
         )
+    in_every_class = set.intersection(*inside.values()) if len(inside) > 1 else set()
+    if sequences := list(filter(hints.is_sequence, in_every_class)):
+        return f"{some(sequences)} reads like a sequence, but lies where patients do"
     if alike and len(patients) == 1:
         return f"every class holds only {some(patients)}, which would be the only patient"
     return _mixed_sequences(branches, patient, hints)

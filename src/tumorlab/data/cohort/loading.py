@@ -64,13 +64,13 @@ def source_files(source: Path) -> list[Path]:
     return sorted({file for path in named for file in _files(path)})
 
 
-def _files(path: Path) -> Iterator[Path]:
+def _files(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if path.is_file():
         yield path
-    elif path.is_dir():
+    elif path.is_dir() and (real := path.resolve()) not in above:
         for child in path.iterdir():
             if not is_clutter(child):
-                yield from _files(child)
+                yield from _files(child, (*above, real))
 
 
 def _table_of(source: Path) -> Path | None:
@@ -152,6 +152,7 @@ def _check_every_sequence_has_every_class(
 def _details_and_traits(rows: list[Decoded]) -> tuple[pd.DataFrame, pd.DataFrame]:
     details = pd.DataFrame([row.details | _scanner(row.entry.extras) for row in rows])
     traits = pd.DataFrame([row.entry.extras for row in rows], index=details.index, dtype=str)
+    traits = traits.replace(r"^(-?\d+),(\d{1,2})$", r"\1.\2", regex=True)
     return details, traits.drop(columns=list(_SCANNER_COLUMNS), errors="ignore")
 
 
