@@ -10,8 +10,10 @@ _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 2e-3)
 _LEAST_FIT = 0.85
 _LEAST_OVERLAP = 0.5
 _PATCH = (13, 13)
-# In grey levels. Fainter detail is rounding, and says nothing either way.
-_FAINTEST_DETAIL = 0.15
+# In grey levels: the detail that survives compression, and the least that is not a flat fill.
+_CLEAR_DETAIL = 0.15
+_ANY_DETAIL = 0.01
+_LEAST_IN_MIDDLE = 0.6
 _BLURS = (1.0, 2.0)
 
 
@@ -72,7 +74,12 @@ def _roughness(detail: np.ndarray) -> float:
 
 def _median_correlation(a: np.ndarray, b: np.ndarray, overlap: np.ndarray) -> float:
     aa, bb, ab = (cv2.blur(product, _PATCH) for product in (a * a, b * b, a * b))
-    judged = overlap & (np.maximum(aa, bb) > _FAINTEST_DETAIL**2)
-    if not judged.any():
+    correlation = ab / np.sqrt(np.abs(aa * bb) + 1e-12)
+    energy = np.maximum(aa, bb) * overlap
+    # In smooth pictures only the outline is clear, so the faint texture within must agree too.
+    middle = (slice(len(a) // 4, -len(a) // 4),) * 2
+    inner = correlation[middle][energy[middle] > _ANY_DETAIL**2]
+    clear = correlation[energy > _CLEAR_DETAIL**2]
+    if not clear.size or (inner.size and np.median(inner) < _LEAST_IN_MIDDLE):
         return 0.0
-    return float(np.median(ab[judged] / np.sqrt(np.abs(aa[judged] * bb[judged]) + 1e-9)))
+    return float(np.median(clear))

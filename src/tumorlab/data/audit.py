@@ -14,7 +14,7 @@ from tumorlab.data.cohort import Cohort, load_cohort
 from tumorlab.data.copies import find_copies
 from tumorlab.data.crop import grey
 from tumorlab.data.fingerprint import Fingerprint, fingerprint
-from tumorlab.data.oddities import BLANK, find_oddities
+from tumorlab.data.oddities import BLANK, appearance, find_oddities
 from tumorlab.data.shortcuts import Shortcut, border_features, find_shortcuts
 from tumorlab.settings import DataSettings
 
@@ -24,7 +24,7 @@ _MOST_HASHES = 200
 class _Measures(NamedTuple):
     fingerprint: Fingerprint
     border: np.ndarray
-    contrast: int
+    appearance: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Audit:
             else "No copies were found.",
         ]
         if self.oddities:
-            odd = ", ".join(f"{len(rows):,} {reason}" for reason, rows in self.oddities.items())
+            odd = ", ".join(f"{reason} ({len(rows):,})" for reason, rows in self.oddities.items())
             lines.append(f"Odd images, all kept: {odd}.")
         if self.shortcuts:
             best = max(self.shortcuts, key=lambda each: each.auc)
@@ -177,10 +177,8 @@ def audit_cohort(
     borders = np.stack([each.border for each in measures])
     copies = _copies(cohort.table, prints)
     cohort = replace(cohort, table=cohort.table.assign(group=_groups(cohort.table, copies, blank)))
-    looks = cohort.details.assign(
-        blank=blank,
-        contrast=[each.contrast for each in measures],
-        border=np.median(borders[:, :4], axis=1),
+    looks = cohort.details.join(pd.DataFrame([each.appearance for each in measures])).assign(
+        blank=blank, border=np.median(borders[:, :4], axis=1)
     )
     return Audit(
         cohort=cohort,
@@ -193,7 +191,7 @@ def audit_cohort(
 
 def _measure(pixels: np.ndarray) -> _Measures:
     frame = grey(pixels)
-    return _Measures(fingerprint(frame), border_features(frame), int(np.ptp(frame)))
+    return _Measures(fingerprint(frame), border_features(frame), appearance(frame))
 
 
 def _copies(table: pd.DataFrame, prints: list[Fingerprint]) -> list[list[int]]:
