@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betainc, ndtri, owens_t
+from scipy.special import betainc, ndtr, ndtri, owens_t, stdtrit
 
-from tumorlab.evaluation.estimate import TAIL, Estimate, variance_ratio
+from tumorlab.evaluation.estimate import TAIL, Estimate, Z, variance_ratio, visible_variance
 from tumorlab.evaluation.scored import Scored
 
 ALL = slice(None)
@@ -20,16 +20,29 @@ class Curve:
 
     area: float
     influence: np.ndarray  # how far each group pulls the area
-    sizes: tuple[float, float]  # Kish's effective number of groups with members, and with others
+    sizes: np.ndarray  # Kish's effective number of groups with members, and with others
+    visible: np.ndarray  # the share of either side's variance that shows in the influences
+
+
+def class_scores(scored: Scored) -> np.ndarray:
+    """What ranks the images, a column per class. Two classes share one ranking."""
+    scores = scored.probabilities
+    return np.c_[-scores[:, 1], scores[:, 1]] if scores.shape[1] == 2 else scores
+
+
+def placements(members: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each image, the share of the other side that it is rightly ordered against."""
+    placed = np.empty(len(scores))
+    placed[members] = _share_below(scores[members], scores[~members])
+    placed[~members] = 1 - _share_below(scores[~members], scores[members])
+    return placed
 
 
 def class_curves(
     scored: Scored, labels: Iterable[int], group: np.ndarray, rows: np.ndarray | slice = ALL
 ) -> list[Curve | None]:
     """A curve per class on `rows`, or None where the class or the rest has no images."""
-    scores = scored.probabilities[rows]
-    if scores.shape[1] == 2:
-        scores = np.c_[-scores[:, 1], scores[:, 1]]  # one ranking, however the columns round
+    scores = class_scores(scored)[rows]
     groups = group.max(initial=-1) + 1
     return [
         _curve(scored.labels[rows] == label, scores[:, label], group[rows], groups)
@@ -40,14 +53,16 @@ def class_curves(
 def _curve(members: np.ndarray, scores: np.ndarray, group: np.ndarray, groups: int) -> Curve | None:
     if members.all() or not members.any():
         return None
-    inside, outside = scores[members], scores[~members]
-    placements = (_share_below(inside, outside), 1 - _share_below(outside, inside))
-    area = float(placements[0].mean())
-    influence, sizes = [], []
-    for placed, owner in zip(placements, (group[members], group[~members]), strict=True):
-        influence.append(np.bincount(owner, placed - area, groups) / len(owner))
-        sizes.append(len(owner) ** 2 / float((np.bincount(owner) ** 2).sum()))
-    return Curve(area, influence[0] + influence[1], (sizes[0], sizes[1]))
+    placed = placements(members, scores)
+    area = float(placed[members].mean())
+    influence, sizes, visible = [], [], []
+    for side in (members, ~members):
+        owner = group[side]
+        influence.append(np.bincount(owner, placed[side] - area, groups) / len(owner))
+        weights = np.bincount(owner) / len(owner)
+        sizes.append(1 / (weights @ weights))
+        visible.append(visible_variance(weights) * sizes[-1])
+    return Curve(area, influence[0] + influence[1], np.array(sizes), np.array(visible))
 
 
 def mean_area(curves: Sequence[Curve | None], classes: int = 1) -> Estimate | None:
@@ -67,13 +82,21 @@ def mean_area(curves: Sequence[Curve | None], classes: int = 1) -> Estimate | No
     per_pair, per_group = weights.sum(), weights @ (members + others - 2)
 
     spread, shared = area * (1 - area), _shared_variance(area)
+    seen_members, seen_others = np.array([one.visible for one in defined]).T
     expected = weights @ (
-        (1 - 1 / members) * (spread + (others - 2) * shared)
-        + (1 - 1 / others) * (spread + (members - 2) * shared)
+        seen_members * (spread + (others - 2) * shared)
+        + seen_others * (spread + (members - 2) * shared)
     )
     influence = np.mean([one.influence for one in defined], axis=0)
     groups = 4 / (per_group + 2 * per_pair)
-    ratio = variance_ratio(influence @ influence, expected, spread * groups)
+    accuracy = ndtr(ndtri(area) / np.sqrt(2))  # of normal scores with this area
+    evidence = accuracy * (1 - accuracy) * groups
+    # The variance is itself an estimate, and rests on the few groups where the classes overlap.
+    freedom = 4 + 3 * evidence * np.mean(np.minimum(seen_members, seen_others))
+    observed = influence @ influence * (stdtrit(freedom, 1 - TAIL) / Z) ** 2
+    ratio = variance_ratio(observed, expected, evidence)
+
+    perfect = _limit_at_separation(members, others, min(classes, 2))
 
     def lower_limit(seen: float) -> float:
         # Half a pair from the ends, where a continuous distribution has no mass.
@@ -87,9 +110,21 @@ def mean_area(curves: Sequence[Curve | None], classes: int = 1) -> Estimate | No
 
         if seen <= step or excess(EDGE) >= 0:
             return 0.0
-        return clipped if excess(clipped) <= 0 else brentq(excess, EDGE, clipped, xtol=1e-8)
+        limit = clipped if excess(clipped) <= 0 else brentq(excess, EDGE, clipped, xtol=1e-8)
+        return min(limit, perfect * seen)  # the beta distribution makes a perfect score too rare
 
     return Estimate(area, lower_limit(area), 1 - lower_limit(1 - area))
+
+
+def _limit_at_separation(members: np.ndarray, others: np.ndarray, counted: int) -> float:
+    """The true area at which normal scores would be perfectly ordered in 2.5% of cohorts."""
+    highest_other = ndtri(((np.arange(200) + 0.5) / 200)[:, None] ** (1 / others))
+
+    def excess(distance: float) -> float:
+        chances = (ndtr(distance - highest_other) ** members).mean(axis=0)
+        return chances.prod() ** (1 / counted) - TAIL
+
+    return float(ndtr(brentq(excess, -10, 20, xtol=1e-8) / np.sqrt(2)))
 
 
 def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def _last_coefficient(
     influence = np.bincount(group, direction * (labels - chances))
     model_variance = np.bincount(group, weights * direction**2)
     leverage = model_variance / model_variance.sum()
-    variance = (influence**2 / np.maximum(1 - leverage, 0.05)).sum()
+    variance = ((influence / np.maximum(1 - leverage, 0.2)) ** 2).sum()
     freedom = max(1 / (leverage**2).sum() - 1, 1)
     margin = stdtrit(freedom, 1 - TAIL) * np.sqrt(max(variance, model_variance.sum()))
     return Estimate(value, value - margin, value + margin)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
-from scipy.stats import binom
+from scipy.special import stdtrit
+from scipy.stats import binom, rankdata
 
-from tumorlab.evaluation.auc import class_curves
-from tumorlab.evaluation.estimate import TAIL, Z
+from tumorlab.evaluation.auc import class_curves, class_scores, placements
+from tumorlab.evaluation.estimate import TAIL
 from tumorlab.evaluation.scored import Scored, codes
 from tumorlab.evaluation.shares import share_influence
 
@@ -62,15 +62,38 @@ def _balanced_accuracy(
     gains = np.stack([np.bincount(group, gained * rows) for rows in members], axis=1)
     totals = np.stack([np.bincount(group, rows) for rows in members], axis=1)
     parts = (gains / totals.sum(axis=0)).mean(axis=1)
-    weights = (totals / totals.sum(axis=0)).mean(axis=1)
-    differing = parts[np.abs(parts) > NEGLIGIBLE]
+    return _difference(parts, share_influence(gains, totals), totals)
 
+
+def _roc_auc(first: Scored, second: Scored, group: np.ndarray, present: list[int]) -> Difference:
+    # On a common scale of ranks, the difference in area is a sum of parts, and swapping the models
+    # in one image only turns that image's part round (Bandos, Rockette and Gur).
+    ranks = np.concatenate([rankdata(class_scores(one), axis=0) for one in (first, second)])
+    parts = np.zeros(len(group))
+    for label in present:
+        members = first.labels == label
+        ours, theirs = placements(np.tile(members, 2), ranks[:, label]).reshape(2, -1)
+        parts += (ours - theirs) / np.where(members, members.sum(), (~members).sum())
+    pulls = [
+        np.mean([one.influence for one in class_curves(scored, present, group) if one], axis=0)
+        for scored in (first, second)
+    ]
+    totals = np.stack([np.bincount(group, first.labels == label) for label in present], axis=1)
+    return _difference(np.bincount(group, parts) / len(present), pulls[0] - pulls[1], totals)
+
+
+def _difference(parts: np.ndarray, influence: np.ndarray, totals: np.ndarray) -> Difference:
+    """From each group's part of the difference, its pull on it, and its images by class."""
+    difference = float(parts.sum().round(14))
+    differing = parts[np.abs(parts) > NEGLIGIBLE]
+    weights = (totals / totals.sum(axis=0)).mean(axis=1)
     # As Bonett and Price do, add one imagined group in favour of each model. Its size is that of
     # the groups that differ, or of a whole group where none does.
     imagined = (differing @ differing + (weights**3).sum()) / (len(differing) + 1)
-    margin = Z * np.sqrt((share_influence(gains, totals) ** 2).sum() + 2 * imagined)
-    difference = float(differing.sum())
-    return Difference(difference, _around(difference, margin), _swap_test(differing))
+    freedom = max(1.0, 1 / (weights @ weights) - totals.shape[1])
+    margin = float(stdtrit(freedom, 1 - TAIL) * np.sqrt(influence @ influence + 2 * imagined))
+    interval = [max(-1.0, difference - margin), min(1.0, difference + margin)]
+    return Difference(difference, interval, _swap_test(differing))
 
 
 def _swap_test(parts: np.ndarray) -> float:
@@ -89,35 +112,3 @@ def _swap_test(parts: np.ndarray) -> float:
     for size, count in zip(sizes, counts, strict=True):
         sums += size * (2 * random.binomial(count, 0.5, RANDOM_SWAPS) - count)
     return float(((np.abs(sums) >= observed).sum() + 1) / (RANDOM_SWAPS + 1))
-
-
-def _roc_auc(first: Scored, second: Scored, group: np.ndarray, present: list[int]) -> Difference:
-    """DeLong's paired test, summed by group, with Welch's degrees of freedom over the classes."""
-    ours, theirs = (
-        [one for one in class_curves(scored, present, group) if one] for scored in (first, second)
-    )
-    pairs = list(zip(ours, theirs, strict=True))
-    difference = float(np.mean([one.area - other.area for one, other in pairs]))
-    sizes = np.array([one.sizes[0] for one in ours])
-    if sizes.min() <= 1:
-        return Difference(difference)
-    influence = np.mean([one.influence - other.influence for one, other in pairs], axis=0)
-    # Each group counts with the class that most of its images have.
-    stratum = np.argmax([np.bincount(group, first.labels == label) for label in present], axis=0)
-    variances = np.bincount(stratum, influence**2, len(present)) * sizes / (sizes - 1)
-
-    # Two perfect models show no variance, yet a group that was not seen could tell them apart.
-    unseen = 1 / (len(present) * sizes) ** 2 / ((np.abs(influence) > NEGLIGIBLE).sum() + 1)
-    if variances.sum() < unseen.mean():
-        variances = unseen / len(present)
-    error = np.sqrt(variances.sum())
-    freedom = max(1.0, variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum())
-    return Difference(
-        difference,
-        _around(difference, stdtrit(freedom, 1 - TAIL) * error),
-        float(2 * stdtr(freedom, -abs(difference) / error)),
-    )
-
-
-def _around(difference: float, margin: float) -> list[float]:
-    return [float(max(-1, difference - margin)), float(min(1, difference + margin))]

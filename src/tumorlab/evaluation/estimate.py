@@ -6,7 +6,7 @@ import numpy as np
 
 TAIL = 0.025
 Z = 1.959963984540054  # the normal quantile that leaves TAIL above it
-PRIOR_WEIGHT = 0.5
+PRIOR_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,14 @@ class Estimate:
     value: float
     low: float
     high: float
+
+
+def visible_variance(weights: np.ndarray) -> np.ndarray:
+    """The expected sum of a weighted mean's squared influences, for unit variance, per column.
+
+    A group pulls the mean towards itself, so its residual is smaller than its error.
+    """
+    return (weights**2 * (1 - 2 * weights + (weights**2).sum(axis=0))).sum(axis=0)
 
 
 def variance_ratio(observed: float, expected: float, evidence: float, prior: float = 1.0) -> float:

@@ -7,7 +7,9 @@ and the metric is the mean over columns.
 import numpy as np
 from scipy.special import betaincinv
 
-from tumorlab.evaluation.estimate import TAIL, Estimate, Z, variance_ratio
+from tumorlab.evaluation.estimate import TAIL, Estimate, Z, variance_ratio, visible_variance
+
+FEW_GROUPS = 5
 
 
 def share_influence(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -23,14 +25,19 @@ def mean_share(hits: np.ndarray, totals: np.ndarray, prior: float = 1.0) -> Esti
         return None
     value = float((hits.sum(axis=0) / sizes).mean())
     weights = totals / sizes
-    squares = (weights / len(sizes)) ** 2
-    groups = 1 / squares.sum()  # Kish's effective number
-    # A group pulls the share towards itself, so its residual is smaller than its error.
-    visible = (squares * (1 - 2 * weights + (weights**2).sum(axis=0))).sum()
+    groups = len(sizes) ** 2 / (weights**2).sum()  # Kish's effective number
+    visible = visible_variance(weights).sum() / len(sizes) ** 2
     spread = value * (1 - value)
     observed = (share_influence(hits, totals) ** 2).sum()
     ratio = variance_ratio(observed, spread * visible, spread * groups, prior)
-    return _binomial(value, groups / max(ratio, 1e-9))
+    count = groups / max(ratio, 1e-9)
+    low, high = _lower_limit(value, count), 1 - _lower_limit(1 - value, count)
+    # A class of very few groups may look perfect, and the others must not vouch for it.
+    for column in np.flatnonzero((totals > 0).sum(axis=0) <= FEW_GROUPS):
+        if len(sizes) > 1 and (own := mean_share(hits[:, [column]], totals[:, [column]])):
+            low = min(low, value - (own.value - own.low) / len(sizes))
+            high = max(high, value + (own.high - own.value) / len(sizes))
+    return Estimate(value, low, high)
 
 
 def f1_score(found: np.ndarray, actual: np.ndarray, called: np.ndarray) -> Estimate | None:
@@ -94,10 +101,6 @@ def _lowest_ratio(top: Estimate, bottom: Estimate, correlation: float) -> float:
     linear = top.value * bottom.value - correlation * down * up
     square = bottom.value**2 - up**2
     return float(constant / (linear + np.sqrt(max(linear**2 - square * constant, 0))))
-
-
-def _binomial(share: float, count: float) -> Estimate:
-    return Estimate(share, _lower_limit(share, count), 1 - _lower_limit(1 - share, count))
 
 
 def _lower_limit(share: float, count: float) -> float:
