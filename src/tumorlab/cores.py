@@ -20,9 +20,15 @@ def threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count(), thread_name_prefix="tumorlab")
 
 
+def tensorflow_environment(own_cores: int) -> dict[str, str]:
+    return {
+        "TF_NUM_INTRAOP_THREADS": "1",
+        "TF_NUM_INTEROP_THREADS": str(own_cores),
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "KERAS_BACKEND": "tensorflow",
+    }
+
+
 def configure_process() -> None:
     """For processes that tumorlab owns, before TensorFlow is imported."""
-    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
-    os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(count()))
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ |= tensorflow_environment(count())

@@ -1,7 +1,7 @@
 """From params.yaml and the command line to `Settings`."""
 
 import difflib
-import shlex
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -19,13 +19,17 @@ _NOT_EXPERIMENTS = {"defaults", "quick"}
 
 
 def load_settings(
-    experiment: str, overrides: Mapping[str, Any] | None = None, *, quick: bool = False
+    experiment: str,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    quick: bool = False,
+    packaged_only: bool = False,
 ) -> Settings:
     """Later wins: the packaged params.yaml, the workspace's, `quick`, then `overrides`.
 
     A key of `overrides` is `training.epochs`, or `epochs`, or `orbital.training.epochs`.
     """
-    layers = _layers()
+    layers = [_packaged()] if packaged_only else _layers()
     names = sorted({name for layer in layers for name in layer} - _NOT_EXPERIMENTS)
     if experiment not in names:
         raise InputError(f"Unknown experiment {experiment!r}. Choose one of {', '.join(names)}.")
@@ -55,9 +59,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     changes = {}
     for text in assignments:
         try:
-            words = shlex.split(text.replace("\\", "\\\\").replace(", ", ","))
-            for word in words:
-                key, value = word.split("=", 1)
+            for assignment in re.split(r"\s+(?=[\w.-]+=)", text.strip()):
+                key, value = assignment.split("=", 1)
                 changes[key] = YAML(typ="safe").load(value)
         except (ValueError, YAMLError) as error:
             raise InputError(

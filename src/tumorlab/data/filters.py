@@ -1,7 +1,7 @@
 """The orbital paper's filters, named as in params.yaml: `median 2`, `edge_enhance`."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -26,6 +26,7 @@ _FIXED = {
     "edge_enhance_more": ImageFilter.EDGE_ENHANCE_MORE,
 }
 _MAX_STRENGTH = 20
+CHAINED = " + "
 
 
 def parse_filter(text: str) -> Callable[[Image.Image], Image.Image]:
@@ -40,8 +41,9 @@ def parse_filter(text: str) -> Callable[[Image.Image], Image.Image]:
     )
 
 
-def apply_filters(pixels: np.ndarray, filters: Iterable[str]) -> np.ndarray:
+def apply_filters(pixels: np.ndarray, chain: str) -> np.ndarray:
+    """`chain` is empty, one filter, or several joined by `CHAINED`."""
     image = Image.fromarray(pixels)
-    for text in filters:
+    for text in filter(None, chain.split(CHAINED)):
         image = parse_filter(text)(image)
     return np.asarray(image)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from tumorlab.data.filters import CHAINED
 from tumorlab.data.seeds import generator
 from tumorlab.settings import PoolSettings
 
@@ -51,7 +52,7 @@ def list_variants(
             is_tumor = len(classes) == 2 and label == classes[1]
             for rank, (row, image) in enumerate(members.image.sort_values(kind="stable").items()):
                 variants += [
-                    (row, variant, " + ".join(filters_of(image, variant, is_tumor, settings)))
+                    (row, variant, CHAINED.join(filters_of(image, variant, is_tumor, settings)))
                     for variant in range(1, each + (rank < extra) + 1)
                 ]
     table = pd.DataFrame(sorted(variants), columns=["row", "variant", "filters"])

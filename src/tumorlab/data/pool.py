@@ -98,7 +98,7 @@ def _write(
 
     def inputs_of(item: tuple[int, list[str]]) -> list[np.ndarray]:
         pixels = cohort.pixels(item[0])
-        filtered = (apply_filters(pixels, filter(None, chain.split(" + "))) for chain in item[1])
+        filtered = (apply_filters(pixels, chain) for chain in item[1])
         return [model_input(copy, settings.preprocessing, images.channels) for copy in filtered]
 
     contents = []

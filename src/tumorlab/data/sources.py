@@ -12,6 +12,7 @@ from tumorlab.data import downloads
 from tumorlab.files import replacing
 
 NAMES = ("demo", "navoneel", "cheng")
+_SYNTHETIC_NOTE = "SYNTHETIC.txt"
 
 
 def locate(source: str, experiment: str) -> Path:
@@ -27,9 +28,22 @@ def locate(source: str, experiment: str) -> Path:
     if source == "demo":
         from tumorlab.data import demo
 
-        return _made_once(f"demo-{demo.VERSION}-{kind}", partial(demo.write_demo, kind=kind))
+        return _made_once(f"demo-{demo.VERSION}-{kind}", partial(_draw_demo, kind=kind))
     fetch = downloads.fetch_navoneel if source == "navoneel" else downloads.fetch_cheng
     return _made_once(source, fetch)
+
+
+def is_demo(location: Path) -> bool:
+    """By a note that travels with the folder, so that a copy of the demo is known too."""
+    folder = location.resolve()
+    return any((each / _SYNTHETIC_NOTE).is_file() for each in (folder, folder.parent))
+
+
+def _draw_demo(folder: Path, kind: Literal["orbital", "brain"]) -> None:
+    from tumorlab.data import demo
+
+    demo.write_demo(folder, kind)
+    (folder / _SYNTHETIC_NOTE).write_bytes(b"These images are drawn. They show no patient.\n")
 
 
 def _made_once(name: str, make: Callable[[Path], None]) -> Path:

@@ -23,7 +23,11 @@ def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
             for position in range(1, depth + 1):
                 activation = "relu" if position < depth else None
                 x = layers.Conv2D(
-                    filters, 3, padding="same", activation=activation, name=f"conv{block}_{position}"
+                    filters,
+                    3,
+                    padding="same",
+                    activation=activation,
+                    name=f"conv{block}_{position}",
                 )(x)
             x = pool_then_relu(x, block)
         logits, mask = dense_head(layers.Flatten(name="flatten")(x), blueprint.classes)

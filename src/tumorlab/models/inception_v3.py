@@ -1,5 +1,6 @@
 """Inception-v3 as torchvision defines it, without the auxiliary classifier."""
 
+from dataclasses import replace
 from functools import partial
 
 from tumorlab.models.backbone import Block, Convolutions, build_backbone, layers
@@ -24,7 +25,8 @@ def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
         partial(_coarse, "Mixed_7b"),
         partial(_coarse, "Mixed_7c"),
     ]
-    return build_backbone(blocks, blueprint, pretrained, NORMALISATION, epsilon=1e-3)
+    network = build_backbone(blocks, blueprint, pretrained, NORMALISATION, epsilon=1e-3)
+    return replace(network, cells=(37, 32))
 
 
 def _unit(

@@ -27,11 +27,14 @@ class Network:
     `top` maps [that map, or pixels if there is no trunk; a dropout mask] to [logits, its last
     feature map]. The mask is an input, so that one compiled step serves every dropout rate and
     randomness needs no saved state. If `averages`, the top sees the map only through its mean.
+    Unpadded convolutions leave a map that does not span the input: `cells` then gives the pixel
+    at the centre of its first cell, and the pixels from one cell to the next.
     """
 
     top: keras.Model
     trunk: keras.Model | None = None
     averages: bool = False
+    cells: tuple[float, int] | None = None
 
     @property
     def mask_width(self) -> int:

@@ -26,4 +26,4 @@ def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
         x = layers.Dense(64, activation="relu", name="dense2")(x)
         units = 1 if blueprint.classes == 2 else blueprint.classes
         logits = layers.Dense(units, dtype="float32", name="output")(x)
-    return Network(keras.Model([pixels, mask], [logits, last_map]))
+    return Network(keras.Model([pixels, mask], [logits, last_map]), cells=(38.5, 16))

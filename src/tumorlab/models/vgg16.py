@@ -7,7 +7,13 @@ from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.network import Network, Tensor, Weights
 
 # Filters, and each convolution's index in torchvision's `features`.
-_BLOCKS = ((64, (0, 2)), (128, (5, 7)), (256, (10, 12, 14)), (512, (17, 19, 21)), (512, (24, 26, 28)))
+_BLOCKS = (
+    (64, (0, 2)),
+    (128, (5, 7)),
+    (256, (10, 12, 14)),
+    (512, (17, 19, 21)),
+    (512, (24, 26, 28)),
+)
 
 
 def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:

@@ -21,7 +21,7 @@ _SMALLEST_PROBABILITY = 1e-7
 
 def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
     settings = task.training
-    checkpoint = task.checkpoints and task.checkpoints / f"{task.key}.safetensors"
+    checkpoint = task.checkpoint
     fitted, state = load_checkpoint(checkpoint) if checkpoint else (Fitted(), {})
     if fitted.finished:
         return fitted

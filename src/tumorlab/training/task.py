@@ -66,6 +66,10 @@ class Task:
         code = code_digest("models/*.py", "training/*.py", "data/augmentation.py")
         return digest(asdict(self.blueprint), settings, self.data_seed, self.fold, rows, code)
 
+    @property
+    def checkpoint(self) -> Path | None:
+        return self.checkpoints and self.checkpoints / f"{self.key}.safetensors"
+
     def portable(self) -> Self:
         """For another machine: with its own images in memory, and no folder of this one."""
         slots = np.union1d(self.train.slots, self.validation.slots)

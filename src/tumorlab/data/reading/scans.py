@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import BinaryIO
 
@@ -110,6 +111,6 @@ def _slices(
 
 
 def _marked(frame: Frame) -> np.ndarray:
-    values = frame.values if frame.values.ndim == 2 else frame.values.max(axis=2)
+    values = reduce(np.maximum, np.moveaxis(np.atleast_3d(frame.values), 2, 0))
     # Lossy compression scatters small values around a mask's edge.
     return values > (values.max() / 2 if frame.details["format"] in ("JPEG", "WEBP") else 0)

@@ -1,0 +1,32 @@
+"""Write requirements.lock from pyproject.toml, and conda.yaml with the same pins.
+
+Run as `./run python scripts/lock.py`. Arguments such as --upgrade go to `uv pip compile`.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+PROJECT = Path(__file__).parents[1]
+LOCK = PROJECT / "requirements.lock"
+CONDA = """\
+# Written by scripts/lock.py. MLflow caches the environment by this text, so the pins stand here.
+name: tumorlab
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+"""
+
+
+def main() -> None:
+    options = "--quiet --universal --python-version 3.11 --no-annotate --no-header --extra dev"
+    command = ["uv", "pip", "compile", "pyproject.toml", *options.split(), "-o", LOCK.name]
+    subprocess.run([*command, *sys.argv[1:]], cwd=PROJECT, check=True)
+    pins = "".join(f'      - "{pin}"\n' for pin in LOCK.read_text().splitlines())
+    (PROJECT / "conda.yaml").write_text(CONDA + pins)
+
+
+if __name__ == "__main__":
+    main()

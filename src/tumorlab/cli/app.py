@@ -1,0 +1,205 @@
+"""The `tumorlab` command. Workflows are imported inside commands, so that --help is instant."""
+
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+from typer import Argument, Exit, Option, Typer
+
+from tumorlab import __version__, cores
+from tumorlab.cli import stages
+from tumorlab.cli.closing import close
+from tumorlab.cli.options import DataOptions, Out, Slices, TrainingOptions, with_options
+from tumorlab.errors import InputError, TrackingError
+from tumorlab.reporting import terminal
+
+app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.add_typer(stages.app, name="stage", hidden=True)
+
+Model = Annotated[str, Argument(help="A saved model's folder, or an MLflow URI.")]
+_EXPERIMENTS = {
+    "orbital": "The orbital paper's CNN, on T1 and T2.",
+    "brain": "The brain paper's CNN against VGG-16, ResNet-50 and Inception-v3.",
+    "train": "Train and evaluate a model on any cohort.",
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        terminal.say(__version__)
+        raise Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True)] = False,
+) -> None:
+    """Classify tumours in MRI slices, with figures that hold on new patients."""
+
+
+@app.command(hidden=True)
+@with_options
+def experiment(name: str, options: TrainingOptions) -> None:
+    """Run any experiment that params.yaml defines."""
+    _run_experiment(name, options)
+
+
+def _run_experiment(name: str, options: TrainingOptions) -> None:
+    settings = options.load(name)
+
+    from tumorlab.training.runners import open_runner
+    from tumorlab.workflows.experiment import Destination, run_experiment
+
+    with open_runner(options.workers, options.ray) as runner:
+        close(run_experiment(settings, runner, Destination(options.out)), options.out)
+
+
+def _experiment_command(name: str) -> Callable[..., None]:
+    def command(options: TrainingOptions) -> None:
+        _run_experiment(name, options)
+
+    return with_options(command)
+
+
+for _name, _help in _EXPERIMENTS.items():
+    app.command(_name, help=_help)(_experiment_command(_name))
+
+
+@app.command()
+@with_options
+def reproduce(
+    options: TrainingOptions,
+    experiment: Annotated[
+        str | None, Option(help="orbital or brain. Default: orbital if the data has T1 or T2.")
+    ] = None,
+) -> None:
+    """Set the published figures beside both protocols and their controls."""
+    from tumorlab.training.runners import open_runner
+    from tumorlab.workflows.reproduce import reproduce
+
+    with open_runner(options.workers, options.ray) as runner:
+        outcome = reproduce(experiment, options.overrides(), options.quick, runner, options.out)
+    close(outcome, options.out)
+
+
+@app.command("import")
+def import_(
+    export: Annotated[Path, Argument(help="The folder that the PACS exported.")],
+    labels: Annotated[Path, Option(help="A table with a row per patient.")],
+    out: Annotated[Path, Option(help="The folder for the cohort.")],
+    slices: Slices = None,
+) -> None:
+    """Turn a PACS export and a spreadsheet into a cohort without identifying details."""
+    from tumorlab.data.pacs import import_export
+
+    for line in import_export(export, labels, out, slices).lines():
+        terminal.say(line)
+
+
+@app.command()
+@with_options
+def audit(options: DataOptions) -> None:
+    """Look for copies, odd images and shortcuts in a cohort."""
+    settings = options.load("train")
+
+    from tumorlab.workflows.audit import run_audit
+
+    found, page = run_audit(settings, options.out)
+    for line in found.lines():
+        terminal.say(line)
+    for warning in (*found.warnings, *found.cohort.notes):
+        terminal.warn(warning)
+    terminal.say(f"With pictures: {page}")
+
+
+@app.command()
+@with_options
+def evaluate(
+    model: Model,
+    options: DataOptions,
+    other_hospital: Annotated[
+        bool, Option("--other-hospital", help="Equal patient IDs are different people.")
+    ] = False,
+) -> None:
+    """Score a saved model on an outside cohort."""
+    if options.data is None:
+        raise InputError("Give the outside cohort with --data.")
+    settings = options.load("train")
+
+    from tumorlab.workflows.evaluate import evaluate
+
+    close(evaluate(model, settings, options.out, match_patients=not other_hospital), options.out)
+
+
+@app.command()
+def predict(
+    model: Model,
+    inputs: Annotated[list[Path], Argument(help="Files, folders, DICOM series or volumes.")],
+    explain: Annotated[bool, Option("--explain", help="Draw Grad-CAM on each slice.")] = False,
+    out: Out = None,
+) -> None:
+    """Predict each slice, and each patient or volume."""
+    from tumorlab.workflows.predict import predict
+
+    predict(model, inputs, out, explain=explain)
+
+
+@app.command()
+def preview(
+    file: Annotated[Path, Argument(help="An image, a volume or a series' folder.")],
+    out: Annotated[Path, Option(help="The PNG file to write.")],
+) -> None:
+    """Draw a slice as it is read, or a volume's numbered slices."""
+    from tumorlab.reporting.montage import write_preview
+
+    count = write_preview(file, out)
+    terminal.say(f"Wrote {out} ({count} {'slice' if count == 1 else 'slices'}).")
+
+
+@app.command()
+def report(
+    runs: Annotated[
+        list[str] | None, Argument(help="MLflow run IDs or --out folders. Default: the store's.")
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for the report.")] = Path("report"),
+) -> None:
+    """One page across runs, with paired comparisons where they share test images."""
+    from tumorlab.workflows.report import report_on
+
+    for table in report_on(runs or [], out):
+        terminal.show(table)
+    terminal.say(f"\nReport: {out / 'report.html'}")
+
+
+@app.command()
+def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
+    """Serve the MLflow UI on 127.0.0.1."""
+    from tumorlab.tracking.ui import serve_ui
+
+    serve_ui(port, lambda link: terminal.say(f"The runs are at {link}"))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    cores.configure_process()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(arguments, prog_name="tumorlab")
+    except InputError as error:
+        _fail(str(error), 2)
+    except TrackingError as error:
+        _fail(str(error), 1)
+    except (OSError, BrokenExecutor) as error:
+        _fail(f"{error}\nFinished work is kept, and the same command goes on from it.", 1)
+    except SystemExit as stop:
+        # Typer's status for Ctrl-C.
+        if stop.code == 130:
+            _fail("Interrupted. The same command goes on from the last finished epoch.", 1)
+        raise
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"tumorlab: {message}", file=sys.stderr)
+    sys.exit(status)

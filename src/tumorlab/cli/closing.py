@@ -1,0 +1,34 @@
+"""A command's last lines: the figures, what qualifies them, and where to look next."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tumorlab.reporting import terminal
+
+if TYPE_CHECKING:
+    from tumorlab.workflows.experiment import Outcome
+
+_REAL_DATA = {"orbital": "YOUR_FOLDER", "brain": "navoneel"}
+
+
+def close(outcome: "Outcome", out: Path | None) -> None:
+    for table in outcome.tables:
+        terminal.show(table)
+    terminal.say()
+    for note in dict.fromkeys(note for result in outcome.results for note in result.about["notes"]):
+        terminal.warn(note)
+    if out:
+        terminal.say(f"Report: {out / 'report.html'}")
+    terminal.say(f"Runs, figures and reports: tumorlab ui   (run {outcome.run_id})")
+    if outcome.models:
+        model = shlex.quote(list(outcome.models.values())[-1])
+        terminal.say(f"To use a model: tumorlab predict {model} FILE...")
+    about = outcome.results[0].about
+    if "synthetic" in about["marks"] and about["experiment"] != "evaluate":
+        experiment = about["experiment"] if about["experiment"] in _REAL_DATA else "train"
+        data = _REAL_DATA.get(experiment, "YOUR_FOLDER")
+        terminal.say(
+            f"On real data: mlflow run . -e {experiment} -P data={data}   "
+            f"or: tumorlab {experiment} --data {data}"
+        )

@@ -1,0 +1,37 @@
+"""Names for images, patients and cohorts that identify nobody."""
+
+import hashlib
+from collections.abc import Iterable
+
+import pandas as pd
+
+from tumorlab import cores
+from tumorlab.files import digest
+
+_SKETCH_SIZE = 24
+
+
+def persons(table: pd.DataFrame) -> pd.Series:
+    """Per row, the smallest image hash of its patient; its group where the patient is unknown."""
+    return table.groupby("patient").image.transform("min").where(table.patient != "", table.group)
+
+
+def cohort_fingerprint(table: pd.DataFrame) -> str:
+    columns = ["image", "label", "sequence", "group", "given_split"]
+    return digest(sorted(table[columns].to_numpy().tolist()))
+
+
+def cohort_sketch(table: pd.DataFrame) -> list[str]:
+    """A few hashes, of which two cohorts that largely overlap are sure to share one."""
+    return sorted({image[:12] for image in table.image})[:_SKETCH_SIZE]
+
+
+def patient_tokens(patients: Iterable[str], salt: str) -> dict[str, str]:
+    """A slow, salted hash of each ID, by which a model knows its patients without naming them."""
+
+    def token(patient: str) -> str:
+        name = patient.casefold().encode()
+        return hashlib.scrypt(name, salt=salt.encode(), n=2**12, r=8, p=1, dklen=8).hex()
+
+    known = sorted(set(patients) - {""})
+    return dict(zip(known, cores.threads().map(token, known), strict=True))

@@ -1,0 +1,35 @@
+"""A stream of slices through a classifier, a block at a time."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tumorlab.data.reading import Slice
+from tumorlab.models.classifier import Classifier
+
+_BLOCK = 128
+Origin = TypeVar("Origin")
+
+
+def predict_slices(
+    classifier: Classifier, slices: Iterable[tuple[Origin, Slice]], *, explain: bool = False
+) -> Iterator[tuple[Origin, Slice, dict[str, Any], np.ndarray | None]]:
+    """Each slice with its answer as a table's row and, if asked for, its explanation."""
+    remaining = iter(slices)
+    while block := list(islice(remaining, _BLOCK)):
+        pixels = [piece.pixels for _, piece in block]
+        voters = classifier.voters(pixels)
+        answers = classifier.answer(classifier.network.embed(classifier.inputs(pixels)), voters)
+        heats = classifier.explain(pixels, answers.predicted) if explain else None
+        for index, (origin, piece) in enumerate(block):
+            probabilities = zip(classifier.classes, answers.probabilities[index], strict=True)
+            folds = ", ".join(map(str, np.flatnonzero(voters[index]) + 1))
+            row = {
+                "predicted": classifier.classes[answers.predicted[index]],
+                **{f"p_{name}": float(probability) for name, probability in probabilities},
+                "threshold": float(answers.thresholds[index]),
+                "answered_by": "all folds" if voters[index].all() else f"fold {folds}",
+            }
+            yield origin, piece, row, heats[index] if heats else None

@@ -1,0 +1,124 @@
+"""Which results may be set against each other, and the tables that do so."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import pandas as pd
+
+from tumorlab.evaluation.comparison import compare
+from tumorlab.evaluation.summary import summarise
+from tumorlab.reporting import tables
+from tumorlab.reporting.tables import Table
+from tumorlab.results import Result, marked, scored_patients
+
+# Beyond this many models, all pairs would be unreadable and their correction hopeless.
+_MOST_FOR_ALL_PAIRS = 6
+
+
+@dataclass(frozen=True)
+class Family:
+    """Results on one cohort and one split."""
+
+    heading: str
+    results: list[Result]
+    tables: list[Table]
+
+
+def families(results: Sequence[Result]) -> list[Family]:
+    found = _grouped(results, lambda result: result.about["split_key"])
+    return [
+        _family(members, f"-{number}" if len(found) > 1 else "")
+        for number, members in enumerate(found, start=1)
+    ]
+
+
+def paired(results: Sequence[Result]) -> dict[tuple[str, str], tuple]:
+    """Pairs of results on the same test images."""
+    pairs = {}
+    for members in _grouped(results, lambda result: result.about["sequence"]):
+        few = len(members) <= _MOST_FOR_ALL_PAIRS
+        chosen = combinations(members, 2) if few else ((m, members[0]) for m in members[1:])
+        pairs |= {_names(a, b): (a.scored, b.scored) for a, b in chosen}
+    return pairs
+
+
+def _names(first: Result, second: Result) -> tuple[str, str]:
+    return first.name, marked(second.name, first.marks, second.marks)
+
+
+def _family(results: list[Result], suffix: str) -> Family:
+    about = results[0].about
+    found = [
+        tables.overview(results, f"comparison{suffix}"),
+        tables.differences(
+            compare(paired(results)),
+            f"differences{suffix}",
+            "Paired differences on the same test images.",
+        ),
+        *_sequence_tables(results, suffix),
+    ]
+    heading = (
+        f"{about['experiment']} on {about['source']} "
+        f"(data {about['fingerprint'][:8]}, split {about['split_key'][:8]})"
+    )
+    return Family(heading, results, [table for table in found if table.rows])
+
+
+def _sequence_tables(results: list[Result], suffix: str) -> list[Table]:
+    pairs, combined = {}, []
+    for members in _grouped(results, lambda result: result.about["method_key"]):
+        if len({member.about["sequence"] for member in members}) != len(members):
+            continue
+        for first, second in combinations(members, 2):
+            shared = _on_common_patients([first, second])
+            if len(shared[0]):
+                pairs[_names(first, second)] = tuple(map(scored_patients, shared))
+        shared = _on_common_patients(members)
+        if len(members) > 1 and len(shared[0]):
+            combined.append(_combined_row(members, shared))
+    return [
+        tables.differences(
+            compare(pairs), f"sequences{suffix}", "Sequences, paired on their common patients."
+        ),
+        Table(f"combined{suffix}", "Sequences combined: their mean, per common patient.", combined),
+    ]
+
+
+def _on_common_patients(results: Sequence[Result]) -> list[pd.DataFrame]:
+    """Each result's predictions for the patients whom all of them tested, with one label."""
+    labels = pd.concat(
+        [
+            pd.Series(scored_patients(rows).labels, sorted(set(rows.person)))
+            for rows in (result.predictions for result in results)
+        ],
+        axis="columns",
+        join="inner",
+    )
+    common = labels.index[labels.nunique(axis="columns") == 1]
+    return [result.predictions[result.predictions.person.isin(common)] for result in results]
+
+
+def _combined_row(results: Sequence[Result], shared: list[pd.DataFrame]) -> dict[str, str]:
+    averaged = dict.fromkeys([*shared[0].filter(regex=r"^p\d+$"), "threshold"], "mean")
+    per_patient = []
+    for rows in shared:
+        means = rows.groupby("person").agg(averaged | {"group": "first", "fold": "first"})
+        per_patient.append(means.assign(label=scored_patients(rows).labels, predicted=0))
+    scored = scored_patients(pd.concat(per_patient).reset_index())
+    metrics = summarise(scored, results[0].classes, results[0].metrics["prevalence"])
+    names = " + ".join(result.name for result in results)
+    row = {"Models": marked(names, *(result.marks for result in results))}
+    shown = ("accuracy", "balanced_accuracy", "roc_auc")
+    return (
+        row
+        | {"Patients correct": tables.correct(metrics)}
+        | {tables.HEADINGS[name]: tables.estimate(metrics, name) for name in shown}
+    )
+
+
+def _grouped(results: Iterable[Result], key: Callable[[Result], Hashable]) -> list[list[Result]]:
+    groups: dict[Hashable, list[Result]] = {}
+    for result in results:
+        groups.setdefault(key(result), []).append(result)
+    return list(groups.values())

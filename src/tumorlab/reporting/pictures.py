@@ -1,0 +1,49 @@
+"""Sheets of slices: samples of each preprocessing step, and explanations."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from tumorlab.data.crop import Window, grey
+
+_TILE, _CAPTION, _HEADING, _GAP = 384, 52, 44, 8
+
+
+def write_sheet(
+    path: Path, title: str, tiles: Sequence[tuple[np.ndarray, str]], columns: int = 4
+) -> None:
+    """Pictures in a grid, each over a caption of up to two lines."""
+    rows = -(-len(tiles) // columns)
+    size = (columns * (_TILE + _GAP), _HEADING + rows * (_TILE + _CAPTION))
+    sheet = Image.new("RGB", size, "white")
+    pen = ImageDraw.Draw(sheet)
+    pen.text((2, 6), title, "black", ImageFont.load_default(24))
+    small = ImageFont.load_default(18)
+    for index, (pixels, caption) in enumerate(tiles):
+        row, column = divmod(index, columns)
+        x, y = column * (_TILE + _GAP), _HEADING + row * (_TILE + _CAPTION)
+        picture = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+        sheet.paste(ImageOps.pad(picture.convert("RGB"), (_TILE, _TILE)), (x, y))
+        pen.text((x + 2, y + _TILE + 3), caption, "black", small)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(path, dpi=(300, 300), compress_level=2)
+
+
+def with_heat(pixels: np.ndarray, heat: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+    """The slice under its explanation, with the mask's outline in green."""
+    colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
+    opacity = 0.6 * heat[..., None]
+    blended = (grey(pixels)[..., None] * (1 - opacity) + colours * opacity).astype(np.uint8)
+    if mask is None:
+        return blended
+    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    return cv2.drawContours(np.ascontiguousarray(blended), outlines, -1, (0, 255, 0), 1)
+
+
+def with_window(pixels: np.ndarray, window: Window) -> np.ndarray:
+    coloured = cv2.cvtColor(grey(pixels), cv2.COLOR_GRAY2RGB)
+    corners = (window.left, window.top), (window.right - 1, window.bottom - 1)
+    return cv2.rectangle(coloured, *corners, (255, 160, 0), 1 + max(pixels.shape) // 250)

@@ -1,0 +1,205 @@
+"""Results as tables of text, written once for the terminal, HTML, CSV, LaTeX and MLflow."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tumorlab.files import write_csv
+from tumorlab.results import Result
+
+HEADINGS = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "precision": "Precision",
+    "recall": "Recall (sensitivity)",
+    "specificity": "Specificity",
+    "f1": "F1",
+    "roc_auc": "ROC-AUC",
+    "roc_auc_within_folds": "ROC-AUC, mean within folds",
+    "ppv": "PPV at the stated prevalence",
+    "npv": "NPV at the stated prevalence",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+_LATEX_TEXT = {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "−": "$-$", "–": "--",
+} | {character: f"\\{character}" for character in "&%$#_{}"}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    rows: list[dict[str, str]]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for row in self.rows for column in row))
+
+    @property
+    def cells(self) -> list[list[str]]:
+        return [[row.get(column, "") for column in self.columns] for row in self.rows]
+
+    def write(self, folder: Path) -> None:
+        write_csv(folder / f"{self.name}.csv", pd.DataFrame(self.cells, columns=self.columns))
+        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [self.columns, *self.cells])
+        lines = [
+            r"\begin{table} % needs \usepackage{booktabs}",
+            rf"\caption{{{_latex(self.caption)}}}",
+            rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        (folder / f"{self.name}.tex").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def estimate(metrics: Mapping[str, Any], name: str) -> str:
+    return with_interval(metrics.get(name), metrics["intervals"].get(name))
+
+
+def with_interval(value: float | None, interval: Sequence[float] | None) -> str:
+    if value is None:
+        return "undefined"
+    if interval is None:
+        return f"{_number(value, 3)} (no interval)"
+    joint = " to " if interval[0] < 0 else "–"
+    return f"{_number(value, 3)} ({_number(interval[0], 2)}{joint}{_number(interval[1], 2)})"
+
+
+def correct(metrics: Mapping[str, Any]) -> str:
+    return f"{metrics['correct']} of {metrics['images']}"
+
+
+def training_time(result: Result) -> str:
+    if "train_seconds" not in result.metrics:
+        return ""
+    cached = result.metrics["train_cached_share"]
+    return f"{result.metrics['train_seconds']:.0f} s" + (f", {cached:.0%} cached" if cached else "")
+
+
+def overview(results: Sequence[Result], name: str = "comparison") -> Table:
+    rows = []
+    for result in results:
+        metrics = result.metrics
+        row = {"Model": result.title, "Correct": correct(metrics)}
+        row["Accuracy"] = estimate(metrics, "accuracy")
+        row["Majority class"] = f"{metrics['majority_accuracy']:.3f}"
+        row |= {HEADINGS[key]: estimate(metrics, key) for key in ("balanced_accuracy", "roc_auc")}
+        if time := training_time(result):
+            row["Training"] = time
+        if published := result.about["published"]:
+            row["Published accuracy"] = f"{published['accuracy']:.2f}"
+        rows.append(row)
+    return Table(name, "Test images, with 95% intervals.", rows)
+
+
+def differences(comparisons: Sequence[Mapping[str, Any]], name: str, caption: str) -> Table:
+    rows = [
+        {
+            "First − second": f"{row['first']} − {row['second']}",
+            "Metric": HEADINGS[row["metric"]],
+            "Difference": with_interval(row["difference"], row["interval"]),
+            "p": _p_value(row["p_value"]),
+            "p, Holm": _p_value(row["p_adjusted"]),
+            "Groups": str(row["groups"]),
+        }
+        for row in comparisons
+    ]
+    return Table(name, caption, rows)
+
+
+def tables_of(result: Result) -> list[Table]:
+    """All that is tabulated about one result. Tables without rows are left out."""
+    about, metrics = result.about, result.metrics
+    tables = {
+        "metrics": _metrics(result),
+        "classes": (
+            "Each class against the others.",
+            [
+                {"Class": name, "Images": str(scores["images"])} | _estimates(scores)
+                for name, scores in metrics["per_class"].items()
+            ],
+        ),
+        "flow": (
+            "From files to splits.",
+            [{"Step": step, "Count": count} for step, count in about["flow"]],
+        ),
+        "characteristics": (
+            "Patients by class.",
+            [
+                {"Trait": row["trait"], "Level": row["level"]}
+                | {f"n, {name}": str(row["patients"].get(name, 0)) for name in result.classes}
+                for row in about["characteristics"]
+            ],
+        ),
+        "subgroups": (
+            "Test images by subgroup.",
+            [
+                {"Trait": row["trait"], "Level": row["level"], "Images": str(row["images"])}
+                | _estimates(row)
+                for row in metrics["subgroups"]
+            ],
+        ),
+        "departures": (
+            "Departures from the paper.",
+            [
+                {"Setting": key, "Paper": str(its), "This run": str(ours)}
+                for key, (its, ours) in about["departures"].items()
+            ],
+        ),
+    }
+    return [
+        Table(name, f"{result.title}. {caption}", rows)
+        for name, (caption, rows) in tables.items()
+        if rows
+    ]
+
+
+def _metrics(result: Result) -> tuple[str, list[dict[str, str]]]:
+    metrics, published = result.metrics, result.about["published"] or {}
+    unit = "Patients" if result.about["has_patients"] else "Groups of copies"
+    levels = {"Images": metrics, unit: metrics["patient_level"]}
+    rows = [
+        {"Metric": "Correct"} | {level: correct(scores) for level, scores in levels.items()},
+        {"Metric": "Always the majority class"}
+        | {level: f"{scores['majority_accuracy']:.3f}" for level, scores in levels.items()},
+    ]
+    rows += [
+        {"Metric": heading}
+        | {level: estimate(scores, name) for level, scores in levels.items()}
+        | ({"Published": f"{published[name]:.2f}"} if name in published else {})
+        for name, heading in HEADINGS.items()
+        if name in metrics
+    ]
+    basis = (
+        f"The positive class is {result.classes[1]}; predictive values assume a prevalence of "
+        f"{metrics['prevalence']:.1%}."
+        if len(result.classes) == 2
+        else "Metrics of a class are macro averages."
+    )
+    return f"Test results with 95% intervals. {basis}", rows
+
+
+def _estimates(metrics: Mapping[str, Any]) -> dict[str, str]:
+    return {HEADINGS[name]: estimate(metrics, name) for name in HEADINGS if name in metrics}
+
+
+def _number(value: float, digits: int) -> str:
+    return f"{value:z.{digits}f}".replace("-", "−")
+
+
+def _p_value(value: float | None) -> str:
+    if value is None:
+        return "undefined"
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def _latex(text: str) -> str:
+    return re.sub(".", lambda match: _LATEX_TEXT.get(match[0], match[0]), text)

@@ -1,0 +1,143 @@
+"""Results into MLflow runs, and back."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import mlflow
+import pandas as pd
+from mlflow.entities import Dataset, DatasetInput, InputTag
+
+from tumorlab.errors import InputError
+from tumorlab.results import RESULT_FILE, Result
+from tumorlab.tracking import store
+from tumorlab.tracking.runs import Run
+
+_CURVES = {
+    "loss": "loss",
+    "accuracy": "train_accuracy",
+    "validation_loss": "validation_loss",
+    "validation_accuracy": "validation_accuracy",
+    "seconds": "epoch_seconds",
+}
+
+
+def log_context(run: Run, about: Mapping[str, Any]) -> None:
+    """What parents and children alike record: settings, data, marks and warnings."""
+    departures = [
+        f"{key}: {ours} (paper: {its})" for key, (its, ours) in about["departures"].items()
+    ]
+    run.log(
+        params=about["settings"] | {"data.fingerprint": about["fingerprint"]},
+        tags={
+            "tumorlab.experiment": about["experiment"],
+            "tumorlab.marks": ", ".join(about["marks"]) or "none",
+            "tumorlab.departures": "; ".join(departures) or "none",
+            "mlflow.note.content": "\n\n".join(about["notes"]),
+        },
+    )
+    name = f"{about['source']}{' (synthetic)' * ('synthetic' in about['marks'])}"
+    source = json.dumps({"tags": {"tumorlab.fingerprint": about["fingerprint"]}})
+    profile = json.dumps({"num_rows": about["cohort_images"]})
+    dataset = Dataset(name, about["fingerprint"], "code", source, profile=profile)
+    context = [InputTag("mlflow.data.context", "cohort")]
+    run.client.log_inputs(run.id, [DatasetInput(dataset, context)])
+
+
+def log_result(run: Run, result: Result) -> None:
+    about = result.about
+    log_context(run, about)
+    run.log(
+        params={"model": about["model"], "sequence": about["sequence"] or "none"},
+        metrics=headline_metrics(result.metrics)
+        | headline_metrics(result.metrics["patient_level"], "patient_"),
+        tags={
+            "tumorlab.result": about["configuration"],
+            "tumorlab.sketch": " ".join(about["sketch"]),
+            "tumorlab.precision": about["precision"],
+        },
+        curves=_curves(result),
+    )
+    run.log_files(path for path in result.folder.iterdir() if path.name != "model")
+
+
+def log_summary(run: Run, folder: Path, columns: list[str], cells: list[list[str]]) -> None:
+    """A report's files, and its first table in the form that the UI shows as a table."""
+    run.log_files(folder.iterdir())
+    run.client.log_table(run.id, pd.DataFrame(cells, columns=columns), "comparison.json")
+
+
+def headline_metrics(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
+    numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+    for name, interval in metrics["intervals"].items():
+        if interval:
+            numbers |= {f"interval/{name}_low": interval[0], f"interval/{name}_high": interval[1]}
+    return {f"{prefix}{name}": value for name, value in numbers.items()}
+
+
+def count_configurations(sketch: list[str], including: str) -> int | None:
+    """How many the store has tested on a cohort with these images; None if it does not answer."""
+    try:
+        tags = [run.data.tags for run in _search("tags.`tumorlab.result` LIKE '%'")]
+    except store.FAULTS:
+        return None
+    related = [each for each in tags if set(sketch) & set(each["tumorlab.sketch"].split())]
+    return len({including, *(each["tumorlab.result"] for each in related)})
+
+
+def finished_with(configuration: str) -> str | None:
+    """The latest finished run of exactly this data, model and settings."""
+    runs = _search(f"tags.`tumorlab.result` = '{configuration}' AND status = 'FINISHED'")
+    return next((run.info.run_id for run in runs), None)
+
+
+def result_runs(run_id: str | None = None) -> list[str]:
+    """The finished runs with a result at or under `run_id`, or in the whole store. Newest first."""
+    if run_id is None:
+        runs = _search("tags.`tumorlab.result` LIKE '%' AND status = 'FINISHED'")
+        return [run.info.run_id for run in runs]
+    try:
+        run = store.connect()[0].get_run(run_id)
+    except store.FAULTS as fault:
+        raise InputError(
+            f"{run_id!r} is neither a results folder nor a run in the MLflow store. "
+            "`tumorlab ui` shows the run IDs."
+        ) from fault
+    if "tumorlab.result" in run.data.tags:
+        return [run_id] if run.info.status == "FINISHED" else []
+    children = _search(f"tags.`mlflow.parentRunId` = '{run.info.run_id}'")
+    return [found for child in children for found in result_runs(child.info.run_id)]
+
+
+def download_result(run_id: str, into: Path) -> Result:
+    client, _ = store.connect()
+    folder = into / run_id
+    folder.mkdir(parents=True, exist_ok=True)
+    with store.store_faults():
+        for path in (RESULT_FILE, "figures"):
+            client.download_artifacts(run_id, path, str(folder))
+    return Result.read(folder)
+
+
+def _search(condition: str) -> Iterator[mlflow.entities.Run]:
+    client, _ = store.connect()
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    page = None
+    while page is None or page.token:
+        page = client.search_runs(experiments, condition, page_token=page and page.token)
+        yield from page
+
+
+def _curves(result: Result) -> Iterator[tuple[str, int, float]]:
+    """Each curve as the mean over the folds still training, and by fold where there are several."""
+    if result.history.empty:
+        return
+    folds = result.history.groupby("fold")
+    tables = {"": result.history.groupby("epoch").mean()}
+    if len(folds) > 1:
+        tables |= {f"fold{fold}/": rows.set_index("epoch") for fold, rows in folds}
+    for prefix, table in tables.items():
+        for column, name in _CURVES.items():
+            for epoch, value in table[column].items():
+                yield f"{prefix}{name}", int(epoch), value

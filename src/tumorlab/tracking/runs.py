@@ -1,0 +1,120 @@
+"""MLflow runs that end as FINISHED, FAILED or KILLED, even if their process does not get to."""
+
+import getpass
+import os
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import mlflow
+from filelock import FileLock, Timeout
+from mlflow.entities import Metric, Param, RunTag
+
+from tumorlab import __version__, workspace
+from tumorlab.files import digest
+from tumorlab.tracking import store
+
+
+@dataclass(frozen=True)
+class Run:
+    client: mlflow.MlflowClient
+    experiment_id: str
+    id: str
+
+    def log(
+        self,
+        params: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, Any] | None = None,
+        tags: Mapping[str, Any] | None = None,
+        curves: Iterable[tuple[str, int, float]] = (),
+    ) -> None:
+        """`curves` are (name, step, value). A metric that is None is undefined, and left out."""
+        now = int(time.time() * 1000)
+        # `mlflow run` has logged what the user typed, and a parameter cannot be logged twice.
+        taken = self.client.get_run(self.id).data.params if params else {}
+        points = [(name, 0, value) for name, value in (metrics or {}).items() if value is not None]
+        self.client.log_batch(
+            self.id,
+            [Metric(name, float(value), now, step) for name, step, value in (*points, *curves)],
+            [Param(key, str(value)) for key, value in (params or {}).items() if key not in taken],
+            [RunTag(key, str(value)) for key, value in (tags or {}).items()],
+        )
+
+    def log_files(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self.client.log_artifact(self.id, str(path))
+
+
+@contextmanager
+def start_run(name: str, parent: Run | None = None, started: float | None = None) -> Iterator[Run]:
+    """A run without a parent takes over the one that `mlflow run` made for this process."""
+    store.quiet_logs()
+    client, experiment_id = store.connect()
+    tags = {"mlflow.runName": name, "tumorlab.version": __version__} | _provenance()
+    with store.store_faults():
+        if parent is None:
+            close_abandoned_runs()
+        else:
+            tags["mlflow.parentRunId"] = parent.id
+        if run_id := os.environ.pop("MLFLOW_RUN_ID", None):
+            Run(client, experiment_id, run_id).log(tags=tags)
+        else:
+            start_time = int(started * 1000) if started else None
+            run_id = client.create_run(experiment_id, start_time, tags).info.run_id
+        with held_open(run_id):
+            try:
+                yield Run(client, experiment_id, run_id)
+            except BaseException as reason:
+                status = "FAILED" if isinstance(reason, Exception) else "KILLED"
+                with suppress(*store.FAULTS):
+                    client.set_terminated(run_id, status)
+                raise
+            client.set_terminated(run_id)
+
+
+@contextmanager
+def held_open(run_id: str) -> Iterator[None]:
+    """Leave a note that outlives a failure, locked for as long as this process lives."""
+    note = _open_runs() / f"{run_id}.{os.getpid()}"
+    with FileLock(f"{note}.lock"):
+        note.touch()
+        yield
+        note.unlink()
+    Path(f"{note}.lock").unlink(missing_ok=True)
+
+
+def close_abandoned_runs() -> None:
+    client, _ = store.connect()
+    for note in [note for note in _open_runs().iterdir() if note.suffix != ".lock"]:
+        with suppress(Timeout):
+            with FileLock(f"{note}.lock", timeout=0), suppress(*store.FAULTS):
+                if client.get_run(note.stem).info.status == "RUNNING":
+                    client.set_terminated(note.stem, "KILLED")
+            note.unlink(missing_ok=True)
+            Path(f"{note}.lock").unlink(missing_ok=True)
+
+
+def _open_runs() -> Path:
+    return workspace.local_folder(f"open-runs/{digest(store.tracking_uri())}")
+
+
+@cache
+def _provenance() -> dict[str, str]:
+    tags = {"mlflow.source.name": "tumorlab"}
+    with suppress(OSError, KeyError):
+        tags["mlflow.user"] = getpass.getuser()
+    with suppress(OSError, subprocess.CalledProcessError):
+        tags["mlflow.source.git.commit"] = _git("rev-parse", "HEAD")
+        changes = _git("status", "--porcelain", "--untracked-files=no", "--", "src", "params.yaml")
+        tags["tumorlab.uncommitted_changes"] = str(bool(changes)).lower()
+    return tags
+
+
+def _git(*arguments: str) -> str:
+    command = ["git", "-C", str(workspace.root()), *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()

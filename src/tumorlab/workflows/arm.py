@@ -1,0 +1,187 @@
+"""From one arm's fitted folds to its model and its result."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tumorlab.data import identity
+from tumorlab.data.split import PARTS
+from tumorlab.evaluation.calibration import fit_calibration
+from tumorlab.files import code_digest, digest, write_csv
+from tumorlab.models.classifier import Classifier, Member
+from tumorlab.params import departures
+from tumorlab.reporting.methods import methods_paragraph, repeat_command
+from tumorlab.results import Result
+from tumorlab.tracking.models import package_model
+from tumorlab.training.inputs import Inputs
+from tumorlab.training.task import Fitted, Rows, Task
+from tumorlab.training.trainer import trainer_for
+from tumorlab.workflows.design import Arm, Design
+from tumorlab.workflows.samples import draw_samples
+from tumorlab.workflows.scoring import (
+    counted,
+    describe_data,
+    flow_to,
+    predictions_from,
+    write_result,
+)
+
+
+def describe_experiment(design: Design) -> dict[str, Any]:
+    prepared, settings = design.prepared, design.settings
+    return describe_data(prepared) | {
+        "settings": settings.flat() | {"data.source": prepared.source_name},
+        "departures": departures(settings),
+        "split_key": design.split_key,
+    }
+
+
+def configuration_key(design: Design, tasks: Sequence[Task]) -> str:
+    """Equal for runs of the same data, split, model and settings."""
+    evaluation = design.settings.evaluation.model_dump()
+    code = code_digest("evaluation/*.py")
+    return digest(design.split_key, [task.key for task in tasks], evaluation, code)
+
+
+def finish_arm(
+    design: Design,
+    arm: Arm,
+    tasks: Sequence[Task],
+    fits: Sequence[Fitted],
+    folder: Path,
+    overrides: dict[str, Any],
+) -> Result:
+    """Write the model and the result into `folder`. `overrides` replace entries of `about`."""
+    shutil.rmtree(folder, ignore_errors=True)
+    classifier = _classifier(design, arm, tasks, fits)
+    about = _describe_arm(design, arm, tasks, classifier) | overrides
+    kept = ("name", "sequence", "marks", "notes", "configuration")
+    classifier.about |= {key: about[key] for key in kept}
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        classifier.save(Path(scratch, "classifier"))
+        package_model(Path(scratch, "classifier"), classifier.classes, folder / "model")
+
+    history = pd.concat(
+        pd.DataFrame(fitted.history).assign(fold=task.fold, kept_epoch=fitted.kept_epoch)
+        for task, fitted in zip(tasks, fits, strict=True)
+    )
+    write_csv(folder / "history.csv", history)
+    write_csv(folder / "split.csv", split_table(design, arm, "image"))
+    draw_samples(design, arm.sequence, folder / "figures")
+    predictions = _test_predictions(design, arm, tasks[0], classifier)
+    return write_result(folder, design.prepared, classifier, predictions, about, history)
+
+
+def split_table(design: Design, arm: Arm, naming: str) -> pd.DataFrame:
+    """`naming` is the cohort's column that fills `path`: `path` itself, or `image`."""
+    units = design.units[design.units.sequence == arm.sequence]
+    units = units.assign(path=design.prepared.cohort.table[naming][units.row].to_numpy())
+    table = pd.concat(units.assign(fold=fold.number, split=fold.parts) for fold in design.folds)
+    return table[
+        ["path", "label", "group", "fold", "split", *["filters"] * int(units.variant.any())]
+    ]
+
+
+def _classifier(
+    design: Design, arm: Arm, tasks: Sequence[Task], fits: Sequence[Fitted]
+) -> Classifier:
+    prepared, evaluation = design.prepared, design.settings.evaluation
+    members, learned = [], set()
+    for fold, task, fitted in zip(design.folds, tasks, fits, strict=True):
+        train, validation, test = (design.rows(arm, fold, part) for part in PARTS)
+        calibration = fit_calibration(
+            task.validation.labels,
+            fitted.validation_probabilities,
+            validation.group.to_numpy(),
+            calibrate=evaluation.calibrate,
+            sensitivity=evaluation.sensitivity,
+        )
+        members.append(Member(fitted.weights, calibration, frozenset(test.image)))
+        learned |= {*train.row, *validation.row}
+    rows = prepared.cohort.table.loc[sorted(learned)]
+    signatures = dict(
+        zip(prepared.audit.cohort.table.image, prepared.audit.signatures, strict=True)
+    )
+    trained_on = {
+        "images": {image: signatures[image] for image in sorted(rows.image)},
+        "patients": sorted(identity.patient_tokens(rows.patient, prepared.fingerprint).values()),
+        "salt": prepared.fingerprint,
+    }
+    blueprint = tasks[0].blueprint
+    return Classifier(
+        trainer_for(blueprint).network,
+        blueprint,
+        design.settings.pool.preprocessing,
+        prepared.cohort.classes,
+        members,
+        {"trained_on": trained_on},
+    )
+
+
+def _test_predictions(design: Design, arm: Arm, task: Task, classifier: Classifier) -> pd.DataFrame:
+    """A row per test image, however many repeats tested it."""
+    units = design.units[design.units.sequence == arm.sequence]
+    tested = np.column_stack([fold.parts[units.index] == "test" for fold in design.folds])
+    rows = units.assign(fold=tested.argmax(axis=1) + 1)[tested.any(axis=1)]
+    voters = tested[tested.any(axis=1)]
+    answers, done = [], 0
+    for features in Inputs(task, classifier.network).unchanged(Rows.of(rows, classifier.classes)):
+        answers.append(classifier.answer(features, voters[done : done + len(features)]))
+        done += len(features)
+    return predictions_from(rows, answers, classifier.classes)
+
+
+def _describe_arm(
+    design: Design, arm: Arm, tasks: Sequence[Task], classifier: Classifier
+) -> dict[str, Any]:
+    prepared, settings = design.prepared, design.settings
+    about = describe_experiment(design)
+    table = design.pool.table[design.pool.table.sequence == arm.sequence]
+    images, copies = table[table.variant == 0], table[table.variant > 0]
+    calibrations = [member.calibration for member in classifier.members]
+    facts = {
+        "images": len(images),
+        "groups": images.group.nunique(),
+        "has_patients": about["has_patients"],
+        "synthetic": "synthetic" in prepared.marks,
+        "given_test": images.given_split.isin(PARTS[1:]).any(),
+        "per_class": len(copies) // len(classifier.classes),
+        "folds": len(design.folds),
+        "calibrated": sum(bool(each.intercepts) for each in calibrations),
+        "thresholded": any(each.threshold != 0.5 for each in calibrations),
+        "precision": tasks[0].blueprint.precision,
+    }
+    flow = flow_to(prepared, arm.sequence) + [("Oversampled", counted(copies))] * bool(len(copies))
+    flow += [
+        (f"Fold {fold.number}, {part}", counted(rows))
+        for fold in design.folds[: settings.split.folds]
+        for part in (*PARTS, "unused")
+        if len(rows := design.rows(arm, fold, part))
+    ]
+    method = {key: value for key, value in about["settings"].items() if key != "training.models"}
+    return about | {
+        "name": arm.name,
+        "model": arm.model,
+        "sequence": arm.sequence,
+        "precision": facts["precision"],
+        "configuration": configuration_key(design, tasks),
+        "method_key": digest(arm.model, method),
+        "notes": about["notes"] + sorted({note for each in calibrations for note in each.notes}),
+        "published": _published(design, arm),
+        "flow": flow,
+        "methods": methods_paragraph(settings, arm.model, facts),
+        "command": repeat_command(settings, arm.model),
+    }
+
+
+def _published(design: Design, arm: Arm) -> dict[str, Any] | None:
+    """The paper's figures, which only a real and whole run may stand beside."""
+    paper = design.settings.published
+    if paper is None or arm.name not in paper.results or set(design.prepared.marks) - {"leaky"}:
+        return None
+    return paper.results[arm.name] | {"citation": paper.citation, "data": paper.data}

@@ -1,0 +1,103 @@
+"""An experiment laid out: its folds, and the task of each model, sequence and fold."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from tumorlab.data.pool import Pool
+from tumorlab.data.split import PARTS, Fold, plan_folds, refuse_leaks
+from tumorlab.files import digest
+from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.precision import choose_precision
+from tumorlab.models.pretrained import fetch
+from tumorlab.models.registry import ARCHITECTURES
+from tumorlab.settings import Settings
+from tumorlab.training.task import Rows, Task
+from tumorlab.workflows.prepare import Prepared, pool_of
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One model on one sequence."""
+
+    sequence: str
+    model: str
+
+    @property
+    def name(self) -> str:
+        sequence = re.sub(r"[^\w+]+", "-", self.sequence).strip("-")
+        return f"{sequence}-{self.model}" if sequence else self.model
+
+
+@dataclass(frozen=True)
+class Design:
+    """`units` are the rows of the pool that the folds divide: the images, or all their copies."""
+
+    prepared: Prepared
+    pool: Pool
+    units: pd.DataFrame
+    folds: list[Fold]
+
+    @property
+    def settings(self) -> Settings:
+        return self.prepared.settings
+
+    @property
+    def arms(self) -> list[Arm]:
+        sequences = sorted(self.units.sequence.unique())
+        return [Arm(each, model) for model in self.settings.training.models for each in sequences]
+
+    @cached_property
+    def split_key(self) -> str:
+        """Equal where two runs tested the same images in the same folds."""
+        named = self.units[["image", "filters", "label", "sequence"]]
+        tested = [fold.rows(named, "test").to_numpy().tolist() for fold in self.folds]
+        return digest(self.prepared.fingerprint, tested)
+
+    def rows(self, arm: Arm, fold: Fold, part: str) -> pd.DataFrame:
+        rows = fold.rows(self.units[self.units.sequence == arm.sequence], part)
+        if part == "train" and self.settings.split.copies_in == "training":
+            return self.pool.copies[self.pool.copies.row.isin(rows.row)]
+        return rows
+
+    def task(self, arm: Arm, fold: Fold, settings: Settings, checkpoints: Path | None) -> Task:
+        """`settings` may differ from the design's in how a model is trained."""
+        parts = {part: self.rows(arm, fold, part) for part in PARTS}
+        if settings.split.by == "group":
+            refuse_leaks(**parts)
+        classes, training = self.prepared.cohort.classes, settings.training
+        blueprint = Blueprint(
+            arm.model,
+            len(classes),
+            self.pool.images.size,
+            self.pool.images.channels,
+            training.trainable_blocks if ARCHITECTURES[arm.model].weights else 0,
+            choose_precision(training.precision),
+        )
+        balanced = training.weighting == "balanced"
+        return Task(
+            blueprint,
+            training,
+            settings.augmentation,
+            settings.pool.data_seed,
+            fold.number,
+            self.pool.images,
+            Rows.of(parts["train"], classes, balanced=balanced),
+            Rows.of(parts["validation"], classes, balanced=balanced),
+            checkpoints,
+        )
+
+
+def lay_out(prepared: Prepared, pool_folder: Path | None = None) -> Design:
+    """All that can go wrong with the data, the split or the weights goes wrong here."""
+    settings = prepared.settings
+    pool = pool_of(prepared, pool_folder)
+    units = pool.copies if settings.split.copies_in == "all" else pool.originals
+    folds = plan_folds(units, settings.split, settings.training.seed)
+    for model in settings.training.models:
+        if source := ARCHITECTURES[model].weights:
+            fetch(source)
+    return Design(prepared, pool, units, folds)

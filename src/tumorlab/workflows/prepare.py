@@ -1,0 +1,106 @@
+"""From a source of images to an audited cohort and its pool."""
+
+import shutil
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from tumorlab import workspace
+from tumorlab.data import identity
+from tumorlab.data.audit import Audit, audit_cohort
+from tumorlab.data.cohort import Cohort
+from tumorlab.data.pool import Pool, open_pool, pool_key
+from tumorlab.data.selection import few_groups, shuffle_labels
+from tumorlab.data.sources import NAMES, is_demo, locate
+from tumorlab.errors import InputError
+from tumorlab.files import write_csv
+from tumorlab.settings import Settings
+
+_POOLS_KEPT = 8
+_MARK_NOTES = {
+    "synthetic": "Synthetic: the images are drawn phantoms, and say nothing about patients.",
+    "leaky": "Leaky: test images share scans, patients or filters with training images, so the "
+    "figures are inflated.",
+    "quick": "Quick: a smoke run on a few images, not a result.",
+    "shuffled labels": "Control: labels were shuffled between groups, so nothing can be learned.",
+}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`cohort` is the audited one after any selection or shuffling, with the column `person`."""
+
+    settings: Settings
+    location: Path
+    audit: Audit
+    cohort: Cohort
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return identity.cohort_fingerprint(self.cohort.table)
+
+    @property
+    def source_name(self) -> str:
+        """Never a path, which could name a patient."""
+        return self.settings.data.source if self.settings.data.source in NAMES else "own data"
+
+    @property
+    def marks(self) -> list[str]:
+        applies = {
+            "synthetic": is_demo(self.location),
+            "leaky": self.settings.leaky,
+            "quick": self.settings.quick,
+            "shuffled labels": self.settings.data.control == "shuffled-labels",
+        }
+        return [mark for mark, true in applies.items() if true]
+
+    @property
+    def notes(self) -> list[str]:
+        marks = [_MARK_NOTES[mark] for mark in self.marks]
+        return [*marks, *self.audit.warnings, *self.cohort.notes]
+
+
+def prepare(
+    settings: Settings, *, classes: tuple[str, ...] | None = None, shortcuts: bool = True
+) -> Prepared:
+    location = locate(settings.data.source, settings.experiment)
+    refuse_writing_into(location, workspace.root(), "Run the command from another folder.")
+    audit = audit_cohort(location, settings.data, classes, shortcuts)
+    return select(settings, location, audit)
+
+
+def select(settings: Settings, location: Path, audit: Audit) -> Prepared:
+    cohort = audit.cohort
+    cohort = replace(cohort, table=cohort.table.assign(person=identity.persons(cohort.table)))
+    if settings.data.max_groups:
+        cohort = few_groups(cohort, settings.data.max_groups)
+    if settings.data.control == "shuffled-labels":
+        cohort = shuffle_labels(cohort, settings.pool.data_seed)
+    prepared = Prepared(settings, location, audit, cohort)
+    names = cohort.table[["image", "group", "person", "path", "patient"]]
+    write_csv(workspace.local_folder("identity") / f"{prepared.fingerprint}.csv", names)
+    return prepared
+
+
+def pool_of(prepared: Prepared, folder: Path | None = None) -> Pool:
+    """In `folder`, or among the last few pools kept locally. Its table gains the groups."""
+    cohort, settings = prepared.cohort, prepared.settings.pool
+    pool = open_pool(folder or _local_pool(pool_key(cohort, settings)), cohort, settings)
+    columns: pd.DataFrame = cohort.table[["group", "person", "given_split"]]
+    return replace(pool, table=pool.table.join(columns, on="row"))
+
+
+def refuse_writing_into(data: Path, target: Path, fix: str) -> None:
+    if data.is_dir() and target.resolve().is_relative_to(data.resolve()):
+        raise InputError(f"tumorlab would write to {target}, inside the data folder {data}. {fix}")
+
+
+def _local_pool(key: str) -> Path:
+    pools = workspace.local_folder("pools")
+    (pools / key).mkdir(exist_ok=True)
+    (pools / key).touch()
+    for old in sorted(pools.glob("[!.]*"), key=lambda path: -path.stat().st_mtime)[_POOLS_KEPT:]:
+        shutil.rmtree(old, ignore_errors=True)
+    return pools / key

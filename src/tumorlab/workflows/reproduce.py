@@ -1,0 +1,112 @@
+"""The published figures beside both protocols, and what explains the gap."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tumorlab.errors import InputError
+from tumorlab.evaluation.unpaired import unpaired_difference
+from tumorlab.params import load_settings
+from tumorlab.reporting import terminal
+from tumorlab.reporting.tables import Table, correct, estimate, training_time, with_interval
+from tumorlab.results import Result, marked
+from tumorlab.tracking.runs import start_run
+from tumorlab.training.runners import Runner
+from tumorlab.workflows.design import lay_out
+from tumorlab.workflows.experiment import (
+    Destination,
+    Outcome,
+    run_design,
+    summarise_run,
+    work_key,
+)
+from tumorlab.workflows.outputs import check_out, work_folder
+from tumorlab.workflows.prepare import prepare, refuse_writing_into, select
+
+_SHUFFLED = {"control": "shuffled-labels"}
+_RUNS: dict[str, dict[str, str]] = {
+    "paper": {"protocol": "paper"},
+    "paper-by-group": {"protocol": "paper", "split.by": "group"},
+    "strict": {"protocol": "strict"},
+    "paper-shuffled": {"protocol": "paper"} | _SHUFFLED,
+    "strict-shuffled": {"protocol": "strict"} | _SHUFFLED,
+}
+
+
+def reproduce(
+    experiment: str | None,
+    overrides: Mapping[str, Any],
+    quick: bool,
+    runner: Runner,
+    out: Path | None,
+) -> Outcome:
+    if {"protocol", "control"} & set(overrides):
+        raise InputError(
+            "`reproduce` runs both protocols and the controls; leave those options out."
+        )
+    overrides = {"source": "navoneel", **overrides}
+    read = prepare(load_settings(experiment or "brain", overrides, quick=quick))
+    is_orbital = bool({"t1", "t2"} & set(read.cohort.table.sequence))
+    experiment = experiment or ("orbital" if is_orbital else "brain")
+    designs = {
+        name: lay_out(
+            select(
+                load_settings(experiment, overrides | own, quick=quick), read.location, read.audit
+            )
+        )
+        for name, own in _RUNS.items()
+    }
+    if out:
+        refuse_writing_into(read.location, out, "Choose another --out.")
+        for name, design in designs.items():
+            check_out(out / name, [arm.name for arm in design.arms])
+
+    strict, destination = designs["strict"], Destination(out)
+    title = marked(f"reproduce {experiment} on {read.source_name}", strict.prepared.marks)
+    with work_folder(work_key(strict, "reproduce")) as work, start_run(title) as run:
+        found = {}
+        for name, design in designs.items():
+            terminal.say(f"\n{name}", "bold")
+            (work / name).mkdir(exist_ok=True)
+            found[name] = run_design(
+                design, runner, destination.within(name), work / name, run, name
+            )
+        by_run = {name: outcome.results for name, outcome in found.items()}
+        leading = [_side_by_side(by_run), _leakage(by_run["paper"], by_run["paper-by-group"])]
+        results = [result for each in by_run.values() for result in each]
+        summarise_run(run, title, results, destination, work, leading)
+    return Outcome(run.id, results, leading, found["strict"].models)
+
+
+def _side_by_side(by_run: dict[str, list[Result]]) -> Table:
+    rows = []
+    for results in zip(*by_run.values(), strict=True):
+        if published := results[0].about["published"]:
+            accuracy = f"{published['accuracy']:.2f}"
+            rows.append({"Model": results[0].name, "Run": "published", "Accuracy": accuracy})
+        rows += [
+            {
+                "Model": result.name,
+                "Run": marked(name, result.marks),
+                "Accuracy": estimate(result.metrics, "accuracy"),
+                "Correct": correct(result.metrics),
+                "Balanced accuracy": estimate(result.metrics, "balanced_accuracy"),
+                "ROC-AUC": estimate(result.metrics, "roc_auc"),
+                "Training": training_time(result),
+            }
+            for name, result in zip(by_run, results, strict=True)
+        ]
+    return Table("reproduction", "Published figures beside ours, with 95% intervals.", rows)
+
+
+def _leakage(by_image: list[Result], by_group: list[Result]) -> Table:
+    rows = [
+        {"Model": leaky.title}
+        | {
+            heading: with_interval(*unpaired_difference(leaky.metrics, grouped.metrics, name))
+            for name, heading in (("accuracy", "Accuracy"), ("roc_auc", "ROC-AUC"))
+        }
+        for leaky, grouped in zip(by_image, by_group, strict=True)
+    ]
+    caption = "Leakage: `paper` minus `paper-by-group`, two runs that differ only in the split."
+    return Table("leakage", caption, rows)

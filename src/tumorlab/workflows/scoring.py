@@ -1,0 +1,184 @@
+"""From a classifier's test predictions to a result's folder, for training runs and `evaluate`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tumorlab.data import identity
+from tumorlab.data.cohort import Cohort
+from tumorlab.data.crop import input_window
+from tumorlab.data.filters import apply_filters
+from tumorlab.evaluation.subgroups import characteristics, levels_of, subgroup_results
+from tumorlab.evaluation.summary import proportion, summarise
+from tumorlab.files import write_csv, write_json
+from tumorlab.models.classifier import Answers, Classifier
+from tumorlab.reporting.figures import draw_result
+from tumorlab.reporting.pictures import with_heat, write_sheet
+from tumorlab.reporting.report import write_report
+from tumorlab.results import Result, scored_images, scored_patients
+from tumorlab.tracking.results import count_configurations
+from tumorlab.workflows.outputs import prediction_table
+from tumorlab.workflows.prepare import Prepared
+
+_ERRORS_SHOWN, _CORRECT_SHOWN = 8, 4
+_MOST_LOCALISED = 400
+_EXPLAINED_AT_ONCE = 32
+_SUBGROUP_DETAILS = ["age", "sex", "manufacturer", "scanner", "field_strength"]
+
+
+def predictions_from(
+    rows: pd.DataFrame, answers: list[Answers], classes: tuple[str, ...]
+) -> pd.DataFrame:
+    """`rows` has row, image, variant, filters, group, person, fold and label."""
+    probabilities, thresholds, predicted = map(np.concatenate, zip(*answers, strict=True))
+    named = rows[["row", "image", "variant", "filters", "group", "person", "fold"]]
+    return named.reset_index(drop=True).assign(
+        label=rows.label.map(classes.index).to_numpy(),
+        predicted=predicted,
+        threshold=thresholds,
+        **{f"p{index}": column for index, column in enumerate(probabilities.T)},
+    )
+
+
+def describe_data(prepared: Prepared) -> dict[str, Any]:
+    """The part of a result's `about` that all results on this data share."""
+    table = prepared.cohort.table
+    return {
+        "experiment": prepared.settings.experiment,
+        "source": prepared.source_name,
+        "fingerprint": prepared.fingerprint,
+        "sketch": identity.cohort_sketch(prepared.audit.cohort.table),
+        "cohort_images": len(table),
+        "has_patients": bool((table.patient != "").any()),
+        "classes": list(prepared.cohort.classes),
+        "marks": prepared.marks,
+        "notes": prepared.notes,
+        "audit": prepared.audit.lines(),
+    }
+
+
+def flow_to(prepared: Prepared, sequence: str) -> list[tuple[str, str]]:
+    """The steps from files to the images of one sequence."""
+    read, used = prepared.audit.cohort, prepared.cohort.table
+    used = used[used.sequence == sequence]
+    steps = [(f"Files passed over: {why}", str(count)) for why, count in read.passed_over.items()]
+    steps.append(("Read", counted(read.table)))
+    if len(used) < len(read.table):
+        steps.append((f"Used{f' ({sequence})' if sequence else ''}", counted(used)))
+    return steps
+
+
+def counted(rows: pd.DataFrame) -> str:
+    by_class = ", ".join(f"{n} {label}" for label, n in rows.groupby("label").size().items())
+    return f"{len(rows)} images ({by_class}) in {rows.group.nunique()} groups"
+
+
+def write_result(
+    folder: Path,
+    prepared: Prepared,
+    classifier: Classifier,
+    predictions: pd.DataFrame,
+    about: dict[str, Any],
+    history: pd.DataFrame,
+) -> Result:
+    cohort, prevalence = prepared.cohort, prepared.settings.evaluation.prevalence
+    scored = scored_images(predictions)
+    levels = levels_of(cohort.traits.combine_first(cohort.details.filter(_SUBGROUP_DETAILS)))
+    metrics = summarise(scored, cohort.classes, prevalence) | _timing(history)
+    metrics |= {
+        "patient_level": summarise(scored_patients(predictions), cohort.classes, prevalence),
+        "subgroups": subgroup_results(levels.loc[predictions.row], scored),
+        "localisation": _localisation(cohort, classifier, predictions),
+    }
+    if metrics["collapsed"]:
+        note = f"Collapsed: {about['name']} gives one answer for every test image."
+        about = about | {"marks": [*about["marks"], "collapsed"], "notes": [*about["notes"], note]}
+    own = cohort.table[cohort.table.sequence == about["sequence"]]
+    about = about | {
+        "characteristics": characteristics(levels.loc[own.index], own.label, own.person),
+        "configurations": count_configurations(about["sketch"], about["configuration"]),
+    }
+    metrics |= {"marks": about["marks"], "notes": about["notes"]}
+    result = Result(folder, about, metrics, predictions, history)
+    result.write()
+    write_json(folder / "audit.json", prepared.audit.summary)
+    write_csv(folder / "predictions.csv", prediction_table(result, predictions.image))
+    draw_result(result)
+    _draw_galleries(result, cohort, classifier)
+    write_report(folder, result.title, [result])
+    return result
+
+
+def _timing(history: pd.DataFrame) -> dict[str, float]:
+    if history.empty:
+        return {}
+    # The first epoch also compiles the steps.
+    steady = history[history.epoch > 1] if history.epoch.max() > 1 else history
+    return {
+        "train_seconds": history.seconds.sum(),
+        "train_seconds_per_epoch": history.seconds.mean(),
+        "train_images_per_second": steady.images.sum() / steady.seconds.sum(),
+        "train_cached_share": history.cached_images.sum() / history.images.sum(),
+        "epochs_trained": len(history),
+    }
+
+
+def _explained(
+    cohort: Cohort, classifier: Classifier, rows: pd.DataFrame
+) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+    """Each row with its slice and explanation."""
+    for start in range(0, len(rows), _EXPLAINED_AT_ONCE):
+        block = rows.iloc[start : start + _EXPLAINED_AT_ONCE]
+        slices = [apply_filters(cohort.pixels(row.row), row.filters) for row in block.itertuples()]
+        heats = classifier.explain(slices, block.predicted.to_numpy())
+        yield from zip(block.itertuples(), slices, heats, strict=True)
+
+
+def _localisation(
+    cohort: Cohort, classifier: Classifier, predictions: pd.DataFrame
+) -> dict[str, Any] | None:
+    masked = predictions[cohort.table.has_mask[predictions.row].to_numpy()]
+    # Hash order is a fair sample, and the same one for every model.
+    sample = masked.drop_duplicates("image").sort_values("image").head(_MOST_LOCALISED)
+    hits, chances, groups = [], [], []
+    for row, pixels, heat in _explained(cohort, classifier, sample.sort_values("row")):
+        mask = cohort.mask(row.row)
+        if mask is not None and mask.any():
+            hits.append(bool(heat.any() and mask.flat[heat.argmax()]))
+            chances.append(input_window(pixels, classifier.preprocessing).cut(mask).mean())
+            groups.append(row.group)
+    if not hits:
+        return None
+    share, interval = proportion(np.array(hits), np.array(groups))
+    return {"share": share, "interval": interval, "chance": np.mean(chances), "images": len(hits)}
+
+
+def _draw_galleries(result: Result, cohort: Cohort, classifier: Classifier) -> None:
+    scored, classes = result.scored, result.classes
+    rows = result.predictions.assign(
+        right=scored.probabilities[np.arange(len(scored.labels)), scored.labels],
+        chosen=scored.probabilities[np.arange(len(scored.labels)), scored.predicted],
+    )
+    wrong = rows.label != rows.predicted
+    with_finding = (rows.label == 1) | (len(classes) > 2)
+    galleries = {
+        "errors": rows[wrong].sort_values("right").drop_duplicates("group").head(_ERRORS_SHOWN),
+        "explanations": rows[~wrong & with_finding]
+        .sort_values("image")
+        .drop_duplicates("group")
+        .head(_CORRECT_SHOWN),
+    }
+    for name, chosen in galleries.items():
+        tiles = [
+            (
+                with_heat(pixels, heat, cohort.mask(row.row)),
+                f"{classes[row.label]}, called {classes[row.predicted]} ({row.chosen:.2f})\n"
+                f"image {row.image[:10]}",
+            )
+            for row, pixels, heat in _explained(cohort, classifier, chosen)
+        ]
+        if tiles:
+            write_sheet(result.folder / "figures" / f"{name}.png", result.title, tiles)
