@@ -69,7 +69,7 @@ def test_a_perfect_score_keeps_its_doubt(binary):
         assert intervals[name][0] < 0.94
         assert intervals[name][1] == 1
     assert intervals["brier"][1] > 0.1
-    assert summary["calibration_slope"] is None
+    assert summary["calibration_slope"] is summary["calibration_intercept"] is None
 
 
 def test_two_normal_patients_stay_two_however_many_slices_they_have(binary):

@@ -96,7 +96,7 @@ def mean_area(curves: Sequence[Curve | None], classes: int = 1) -> Estimate | No
     observed = influence @ influence * (stdtrit(freedom, 1 - TAIL) / Z) ** 2
     ratio = variance_ratio(observed, expected, evidence)
 
-    perfect = _limit_at_separation(members, others, min(classes, 2))
+    perfect = _limit_at_separation(members / ratio, others / ratio, min(classes, 2))
 
     def lower_limit(seen: float) -> float:
         # Half a pair from the ends, where a continuous distribution has no mass.
@@ -111,7 +111,7 @@ def mean_area(curves: Sequence[Curve | None], classes: int = 1) -> Estimate | No
         if seen <= step or excess(EDGE) >= 0:
             return 0.0
         limit = clipped if excess(clipped) <= 0 else brentq(excess, EDGE, clipped, xtol=1e-8)
-        return min(limit, perfect * seen)  # the beta distribution makes a perfect score too rare
+        return min(limit, perfect)  # the beta distribution makes a perfect score too rare
 
     return Estimate(area, lower_limit(area), 1 - lower_limit(1 - area))
 

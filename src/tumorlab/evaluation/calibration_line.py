@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, stdtrit
 
-from tumorlab.evaluation.calibration import log_probabilities
+from tumorlab.evaluation.calibration import SMALLEST_PROBABILITY, log_probabilities
 from tumorlab.evaluation.estimate import TAIL, Estimate
 
 
@@ -20,7 +20,10 @@ def calibration_line(
     logs = log_probabilities(probabilities)
     logits = logs[:, 1] - logs[:, 0]
     shift = brentq(lambda value: (expit(logits + value) - labels).sum(), -60, 60)
+    intercept: Estimate | None
     intercept = _last_coefficient(np.ones((len(labels), 1)), labels, group, logits + shift, shift)
+    if intercept.high - shift > -np.log(SMALLEST_PROBABILITY):
+        intercept = None  # the outputs are so saturated that any shift fits them
 
     healthy, diseased = logits[labels == 0], logits[labels == 1]
     if healthy.max() <= diseased.min() or diseased.max() <= healthy.min():
