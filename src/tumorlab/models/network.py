@@ -88,12 +88,9 @@ class Network:
     def _frozen_trunk(self) -> Callable[[np.ndarray], list[Tensor]]:
         trunk = self.trunk
         assert trunk is not None
-        values = [(variable, variable.numpy()) for variable in trunk.variables]
 
         def run(images: Tensor) -> list[Tensor]:
-            # As constants, the weights are laid out for the processor once and not per call.
-            with keras.StatelessScope([(v, tf.constant(value)) for v, value in values]):
-                features = trunk(images)
+            features = trunk(images)
             if not self.averages:
                 return [features]
             mean = tf.reduce_mean(tf.cast(features, tf.float32), (1, 2), keepdims=True)
