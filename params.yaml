@@ -53,9 +53,20 @@ defaults:
     calibrate: {default: true, paper: false}
     sensitivity: null
     prevalence: 0.1
+  tuning:
+    trials: 30
+    space:
+      learning_rate: {low: 1.0e-5, high: 0.01, log: true}
+      dropout: {low: 0, high: 0.7}
+      epochs: {low: 5, high: 30}
+    inner_folds: auto
+    prune: true
   published: null
 
 orbital:
+  protocol: strict
+  data:
+    source: demo
   pool:
     per_class: auto
     known_cohorts:
@@ -83,6 +94,13 @@ orbital:
     batch_size: 64
     learning_rate: {default: 0.001, paper: 0.01}
     dropout: 0.5
+  evaluation:
+    sensitivity: null
+  tuning:
+    space:
+      learning_rate: {low: 1.0e-5, high: 0.01, log: true}
+      dropout: {low: 0, high: 0.7}
+      epochs: {low: 10, high: 80}
   published:
     citation: Allam, Salem and Alfonse 2024, doi:10.1007/s00521-023-09406-y
     data: a private orbital cohort
@@ -92,14 +110,26 @@ orbital:
     settings: {epochs: 80, batch_size: 64, learning_rate: 0.01}
 
 brain:
+  protocol: strict
+  data:
+    source: demo
   pool:
     crop: canny
   split:
     proportions: [185, 48, 20]
+  augmentation:
+    rotate_degrees: 15
+    brightness: 0.2
   training:
     models: [brain-cnn, vgg16, resnet50, inception-v3]
+    epochs: 15
+    batch_size: 32
+    learning_rate: 0.001
     adam_epsilon: 1.0e-8
+    dropout: 0
     trainable_blocks: {default: 0, paper: 1}
+  evaluation:
+    sensitivity: null
   published:
     citation: Brain tumor classification in MRI image using convolutional neural network, 2020
     data: Navoneel's 253 images
@@ -126,3 +156,4 @@ quick:
   folds: 1
   epochs: 2
   views: 1
+  trials: 3

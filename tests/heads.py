@@ -31,7 +31,7 @@ def recompressed(pixels):
 
 
 def filtered(name):
-    return lambda pixels: apply_filters(pixels, [name])
+    return lambda pixels: apply_filters(pixels, name)
 
 
 WHOLE_COPIES = {

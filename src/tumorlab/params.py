@@ -12,7 +12,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from tumorlab import workspace
 from tumorlab.errors import InputError, listing
-from tumorlab.settings import Settings
+from tumorlab.settings import BESIDE_THE_RUN, Range, Settings
 
 _CASES = {"default", "paper", "demo"}
 _NOT_EXPERIMENTS = {"defaults", "quick"}
@@ -49,8 +49,23 @@ def load_settings(
     return _validate({"experiment": experiment, "quick": quick} | chosen)
 
 
+def load_tuning_settings(experiment: str, overrides: Mapping[str, Any], *, quick: bool) -> Settings:
+    """A study has one split by default, and no trial passes a stated number of epochs."""
+    overrides = {"folds": 1, **overrides}
+    settings = load_settings(experiment, overrides, quick=quick)
+    space, most = dict(settings.tuning.space), settings.training.epochs
+    stated = any(key.rpartition(".")[2] == "epochs" for key in overrides)
+    if stated or quick or settings.data.source == "demo":
+        for key, span in space.items():
+            if key.rpartition(".")[2] == "epochs" and isinstance(span, Range):
+                space[key] = Range(low=min(span.low, most), high=min(span.high, most), log=span.log)
+    return settings.model_copy(
+        update={"tuning": settings.tuning.model_copy(update={"space": space})}
+    )
+
+
 def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    values = settings.model_dump(include={"experiment", "quick", "published"}) | settings.flat()
+    values = settings.model_dump(include=BESIDE_THE_RUN) | settings.flat()
     return _validate(values | _with_full_keys(changes, settings.flat(), settings.experiment))
 
 
@@ -69,13 +84,20 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
+def as_published(settings: Settings) -> Settings:
+    """The settings of this experiment's paper."""
+    stated = settings.published.settings if settings.published else {}
+    return load_settings(settings.experiment, {"protocol": "paper", "data.source": "", **stated})
+
+
 def departures(settings: Settings) -> dict[str, tuple[Any, Any]]:
     """The settings in which a run differs from its paper, as key: (the paper's, this run's)."""
     if settings.published is None:
         return {}
-    as_published = {"protocol": "paper", "data.source": "", **settings.published.settings}
-    paper = load_settings(settings.experiment, as_published).flat()
+    paper = as_published(settings).flat()
     not_method = {"protocol", "training.models", "training.seed", "training.precision"}
+    if paper["pool.per_class"] == settings.pool.per_class == "none":
+        not_method |= {"pool.filter_choice", "split.copies_in"}
     return {
         key: (paper[key], value)
         for key, value in settings.flat().items()
@@ -120,7 +142,7 @@ def _packaged() -> dict[str, Any]:
 def _flatten(entry: Any, name: str) -> dict[str, Any]:
     if not isinstance(entry, dict):
         raise InputError(f"`{name}` in params.yaml must hold settings, not {entry!r}.")
-    values = {}
+    values: dict[str, Any] = {}
     for section, content in entry.items():
         if isinstance(content, dict) and section != "published":
             values |= {f"{section}.{key}": value for key, value in content.items()}
@@ -155,8 +177,9 @@ def _validate(values: Mapping[str, Any]) -> Settings:
         for problem in error.errors():
             key = ".".join(map(str, problem["loc"][:2]))
             rules.setdefault(key, []).append(problem["msg"].removeprefix("Value error, "))
+        given = {key: f"{key} is {value!r}" for key, value in values.items()}
         problems = [
-            f"{key}{f' is {values[key]!r}' if key in values else ''}: {', or '.join(messages)}"
+            f"{given.get(key, key)}: {', or '.join(dict.fromkeys(messages))}"
             for key, messages in rules.items()
         ]
         raise InputError(

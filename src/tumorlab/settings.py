@@ -19,6 +19,8 @@ def _as_list(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
+BESIDE_THE_RUN = {"experiment", "quick", "tuning", "published"}
+
 Count = Annotated[int, Field(ge=1, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -134,6 +136,28 @@ class EvaluationSettings(Section):
     prevalence: Probability
 
 
+class Range(Section):
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("a range needs low <= high, and low above 0 if log is true")
+        return self
+
+
+class TuningSettings(Section):
+    trials: Annotated[Count, Field(le=10_000)]
+    space: Annotated[
+        dict[str, Range | Annotated[list[bool | int | float | str | None], Field(min_length=1)]],
+        Field(min_length=1),
+    ]
+    inner_folds: Literal["auto"] | Annotated[Count, Field(le=10)]
+    prune: bool
+
+
 class Published(Section):
     citation: str
     data: str
@@ -151,6 +175,7 @@ class Settings(Section):
     augmentation: AugmentationSettings
     training: TrainingSettings
     evaluation: EvaluationSettings
+    tuning: TuningSettings
     published: Published | None
 
     @property
@@ -160,8 +185,8 @@ class Settings(Section):
         return self.split.by == "image" or (copies_tested and self.pool.filter_choice != "shared")
 
     def flat(self) -> dict[str, Any]:
-        """Every setting under its dotted key, such as `training.epochs`."""
-        sections = self.model_dump(mode="json", exclude={"experiment", "quick", "published"})
+        """Every setting of a single run, under its dotted key, such as `training.epochs`."""
+        sections = self.model_dump(mode="json", exclude=BESIDE_THE_RUN)
         protocol = sections.pop("protocol")
         return {"protocol": protocol} | {
             f"{name}.{key}": value

@@ -85,6 +85,36 @@ def reproduce(
     close(outcome, options.out)
 
 
+@app.command()
+@with_options
+def tune(
+    experiment: Annotated[str, Argument(help="orbital, brain or train.")],
+    options: TrainingOptions,
+    trials: Annotated[int | None, Option(help="How many trials each study should have.")] = None,
+    storage: Annotated[
+        str | None, Option(help="A database URL for the studies. Default: optuna.db.")
+    ] = None,
+    anonymous: Annotated[bool, Option(hidden=True)] = False,
+) -> None:
+    """Search learning rate, dropout and epochs with Optuna, on validation images alone."""
+    from tumorlab.params import load_tuning_settings
+
+    overrides = options.overrides() | ({} if trials is None else {"trials": trials})
+    settings = load_tuning_settings(experiment, overrides, quick=options.quick)
+
+    from tumorlab.training.runners import open_runner
+    from tumorlab.tuning.space import Space
+    from tumorlab.tuning.studies import open_storage
+
+    space, studies = Space(settings), open_storage(storage)
+    with open_runner(options.workers, options.ray) as runner:
+        from tumorlab.workflows.experiment import Destination
+        from tumorlab.workflows.tune import tune
+
+        outcome = tune(settings, space, studies, runner, Destination(options.out, anonymous))
+    close(outcome, options.out)
+
+
 @app.command("import")
 def import_(
     export: Annotated[Path, Argument(help="The folder that the PACS exported.")],

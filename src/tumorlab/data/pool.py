@@ -101,7 +101,7 @@ def _write(
         filtered = (apply_filters(pixels, chain) for chain in item[1])
         return [model_input(copy, settings.preprocessing, images.channels) for copy in filtered]
 
-    contents = []
+    contents: list[str] = []
     with replacing(folder) as draft:
         draft.mkdir()
         with (draft / images.file.name).open("wb") as file:

@@ -2,9 +2,9 @@
 
 import importlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tumorlab.files import code_digest
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.pretrained import LazyWeights, Source, fetch
 
@@ -21,8 +21,9 @@ class Architecture:
     weights: Source | None = None
 
     @property
-    def source_file(self) -> Path:
-        return Path(__file__).with_name(f"{self.module}.py")
+    def code_digest(self) -> str:
+        """Of the files that not every architecture uses."""
+        return code_digest(f"models/{self.module}.py", *["models/backbone.py"] * bool(self.weights))
 
 
 ARCHITECTURES = {

@@ -7,6 +7,7 @@ from itertools import combinations
 import pandas as pd
 
 from tumorlab.evaluation.comparison import compare
+from tumorlab.evaluation.scored import Scored
 from tumorlab.evaluation.summary import summarise
 from tumorlab.reporting import tables
 from tumorlab.reporting.tables import Table
@@ -33,9 +34,9 @@ def families(results: Sequence[Result]) -> list[Family]:
     ]
 
 
-def paired(results: Sequence[Result]) -> dict[tuple[str, str], tuple]:
+def paired(results: Sequence[Result]) -> dict[tuple[str, str], tuple[Scored, Scored]]:
     """Pairs of results on the same test images."""
-    pairs = {}
+    pairs: dict[tuple[str, str], tuple[Scored, Scored]] = {}
     for members in _grouped(results, lambda result: result.about["sequence"]):
         few = len(members) <= _MOST_FOR_ALL_PAIRS
         chosen = combinations(members, 2) if few else ((m, members[0]) for m in members[1:])
@@ -73,7 +74,10 @@ def _sequence_tables(results: list[Result], suffix: str) -> list[Table]:
         for first, second in combinations(members, 2):
             shared = _on_common_patients([first, second])
             if len(shared[0]):
-                pairs[_names(first, second)] = tuple(map(scored_patients, shared))
+                pairs[_names(first, second)] = (
+                    scored_patients(shared[0]),
+                    scored_patients(shared[1]),
+                )
         shared = _on_common_patients(members)
         if len(members) > 1 and len(shared[0]):
             combined.append(_combined_row(members, shared))

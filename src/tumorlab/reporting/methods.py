@@ -33,17 +33,21 @@ def methods_paragraph(settings: Settings, model: str, facts: Mapping[str, Any]) 
     return " ".join(sentences)
 
 
-def repeat_command(settings: Settings, model: str) -> str:
+def repeat_command(settings: Settings, model: str, *, tune: bool = False) -> str:
     """Names what differs from the packaged params.yaml. A user's path could name a patient."""
     source = settings.data.source if settings.data.source in NAMES else OWN_DATA
     given = {"data.source": source, "protocol": settings.protocol, "training.models": model}
     built_in = settings.experiment in ("orbital", "brain", "train")
     experiment = settings.experiment if built_in else "train"
-    plain = load_settings(experiment, given, quick=settings.quick, packaged_only=True).flat()
-    words = ["tumorlab", experiment, "--data", source, "--model", model]
+    packaged = load_settings(experiment, given, quick=settings.quick, packaged_only=True)
+    plain, used = packaged.flat(), settings.flat()
+    if tune:
+        plain |= packaged.tuning.model_dump() | {"split.folds": 1}
+        used |= settings.tuning.model_dump()
+    words = ["tumorlab", *["tune"] * tune, experiment, "--data", source, "--model", model]
     words += ["--protocol", settings.protocol] * (settings.protocol != "strict")
     words += ["--quick"] * settings.quick
-    for key, value in settings.flat().items():
+    for key, value in used.items():
         if value != plain[key] and key not in given:
             words += ["--set", f"{key}={json.dumps(value)}"]
     return shlex.join(words)

@@ -52,7 +52,7 @@ def download_model(uri: str) -> Path:
 
 def _packaging(classifier: Path, classes: Sequence[str]) -> dict[str, Any]:
     os.environ.setdefault("MLFLOW_RECORD_ENV_VARS_IN_MODEL_LOGGING", "false")
-    outputs = [
+    outputs: list[Any] = [
         ColSpec("long", "input"),
         ColSpec("long", "slice", required=False),
         ColSpec("string", "predicted", required=False),

@@ -79,7 +79,7 @@ def headline_metrics(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, 
 def count_configurations(sketch: list[str], including: str) -> int | None:
     """How many the store has tested on a cohort with these images; None if it does not answer."""
     try:
-        tags = [run.data.tags for run in _search("tags.`tumorlab.result` LIKE '%'")]
+        tags = [run.data.tags for run in search_runs("tags.`tumorlab.result` LIKE '%'")]
     except store.FAULTS:
         return None
     related = [each for each in tags if set(sketch) & set(each["tumorlab.sketch"].split())]
@@ -88,14 +88,14 @@ def count_configurations(sketch: list[str], including: str) -> int | None:
 
 def finished_with(configuration: str) -> str | None:
     """The latest finished run of exactly this data, model and settings."""
-    runs = _search(f"tags.`tumorlab.result` = '{configuration}' AND status = 'FINISHED'")
+    runs = search_runs(f"tags.`tumorlab.result` = '{configuration}' AND status = 'FINISHED'")
     return next((run.info.run_id for run in runs), None)
 
 
 def result_runs(run_id: str | None = None) -> list[str]:
     """The finished runs with a result at or under `run_id`, or in the whole store. Newest first."""
     if run_id is None:
-        runs = _search("tags.`tumorlab.result` LIKE '%' AND status = 'FINISHED'")
+        runs = search_runs("tags.`tumorlab.result` LIKE '%' AND status = 'FINISHED'")
         return [run.info.run_id for run in runs]
     try:
         run = store.connect()[0].get_run(run_id)
@@ -106,7 +106,7 @@ def result_runs(run_id: str | None = None) -> list[str]:
         ) from fault
     if "tumorlab.result" in run.data.tags:
         return [run_id] if run.info.status == "FINISHED" else []
-    children = _search(f"tags.`mlflow.parentRunId` = '{run.info.run_id}'")
+    children = search_runs(f"tags.`mlflow.parentRunId` = '{run.info.run_id}'")
     return [found for child in children for found in result_runs(child.info.run_id)]
 
 
@@ -120,13 +120,12 @@ def download_result(run_id: str, into: Path) -> Result:
     return Result.read(folder)
 
 
-def _search(condition: str) -> Iterator[mlflow.entities.Run]:
+def search_runs(condition: str) -> Iterator[mlflow.entities.Run]:
     client, _ = store.connect()
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    page = None
-    while page is None or page.token:
-        page = client.search_runs(experiments, condition, page_token=page and page.token)
-        yield from page
+    yield from (page := client.search_runs(experiments, condition))
+    while page.token:
+        yield from (page := client.search_runs(experiments, condition, page_token=page.token))
 
 
 def _curves(result: Result) -> Iterator[tuple[str, int, float]]:

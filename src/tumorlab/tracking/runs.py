@@ -51,11 +51,21 @@ class Run:
 
 
 @contextmanager
-def start_run(name: str, parent: Run | None = None, started: float | None = None) -> Iterator[Run]:
+def start_run(
+    name: str,
+    parent: Run | None = None,
+    started: float | None = None,
+    tags: dict[str, str] | None = None,
+) -> Iterator[Run]:
     """A run without a parent takes over the one that `mlflow run` made for this process."""
     store.quiet_logs()
     client, experiment_id = store.connect()
-    tags = {"mlflow.runName": name, "tumorlab.version": __version__} | _provenance()
+    tags = {
+        "mlflow.runName": name,
+        "tumorlab.version": __version__,
+        **_provenance(),
+        **(tags or {}),
+    }
     with store.store_faults():
         if parent is None:
             close_abandoned_runs()

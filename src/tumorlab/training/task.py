@@ -58,13 +58,18 @@ class Task:
     @property
     def key(self) -> str:
         """Equal for tasks with the same result."""
+        code = code_digest("models/*.py", "training/*.py", "data/augmentation.py")
+        return digest(self.identity, code)
+
+    @property
+    def identity(self) -> str:
+        """Equal for tasks with the same data and settings, in any release."""
         rows = [
             [part.names.tolist(), part.labels.tolist(), part.weights.tolist()]
             for part in (self.train, self.validation)
         ]
         settings = [self.training.model_dump(exclude={"models"}), self.augmentation.model_dump()]
-        code = code_digest("models/*.py", "training/*.py", "data/augmentation.py")
-        return digest(asdict(self.blueprint), settings, self.data_seed, self.fold, rows, code)
+        return digest(asdict(self.blueprint), settings, self.data_seed, self.fold, rows)
 
     @property
     def checkpoint(self) -> Path | None:

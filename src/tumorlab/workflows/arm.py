@@ -41,11 +41,11 @@ def describe_experiment(design: Design) -> dict[str, Any]:
     }
 
 
-def configuration_key(design: Design, tasks: Sequence[Task]) -> str:
+def configuration_key(design: Design, name: str, tasks: Sequence[Task]) -> str:
     """Equal for runs of the same data, split, model and settings."""
     evaluation = design.settings.evaluation.model_dump()
     code = code_digest("evaluation/*.py")
-    return digest(design.split_key, [task.key for task in tasks], evaluation, code)
+    return digest(design.split_key, name, [task.key for task in tasks], evaluation, code)
 
 
 def finish_arm(
@@ -54,12 +54,11 @@ def finish_arm(
     tasks: Sequence[Task],
     fits: Sequence[Fitted],
     folder: Path,
-    overrides: dict[str, Any],
 ) -> Result:
-    """Write the model and the result into `folder`. `overrides` replace entries of `about`."""
+    """Write the model and the result into `folder`."""
     shutil.rmtree(folder, ignore_errors=True)
     classifier = _classifier(design, arm, tasks, fits)
-    about = _describe_arm(design, arm, tasks, classifier) | overrides
+    about = _describe_arm(design, arm, tasks, classifier)
     kept = ("name", "sequence", "marks", "notes", "configuration")
     classifier.about |= {key: about[key] for key in kept}
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -169,13 +168,13 @@ def _describe_arm(
         "model": arm.model,
         "sequence": arm.sequence,
         "precision": facts["precision"],
-        "configuration": configuration_key(design, tasks),
-        "method_key": digest(arm.model, method),
+        "configuration": configuration_key(design, arm.name, tasks),
+        "method_key": digest(arm.model, method, arm.tuning),
         "notes": about["notes"] + sorted({note for each in calibrations for note in each.notes}),
         "published": _published(design, arm),
         "flow": flow,
-        "methods": methods_paragraph(settings, arm.model, facts),
-        "command": repeat_command(settings, arm.model),
+        "methods": f"{methods_paragraph(settings, arm.model, facts)} {arm.tuning}".strip(),
+        "command": arm.tuning_command or repeat_command(settings, arm.model),
     }
 
 

@@ -21,15 +21,17 @@ from tumorlab.workflows.prepare import Prepared, pool_of
 
 @dataclass(frozen=True)
 class Arm:
-    """One model on one sequence."""
+    """One model on one sequence. `tuning` says how its settings were chosen, if by a study."""
 
     sequence: str
     model: str
+    tuning: str = ""
+    tuning_command: str = ""
 
     @property
     def name(self) -> str:
         sequence = re.sub(r"[^\w+]+", "-", self.sequence).strip("-")
-        return f"{sequence}-{self.model}" if sequence else self.model
+        return "-".join(filter(None, [sequence, self.model, self.tuning and "tuned"]))
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,9 @@ class Design:
         if part == "train" and self.settings.split.copies_in == "training":
             return self.pool.copies[self.pool.copies.row.isin(rows.row)]
         return rows
+
+    def tasks(self, arm: Arm, checkpoints: Path | None) -> list[Task]:
+        return [self.task(arm, fold, self.settings, checkpoints) for fold in self.folds]
 
     def task(self, arm: Arm, fold: Fold, settings: Settings, checkpoints: Path | None) -> Task:
         """`settings` may differ from the design's in how a model is trained."""

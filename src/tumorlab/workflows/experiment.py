@@ -86,10 +86,7 @@ def run_design(
     name = run_name(label or design.settings.experiment, about)
     with start_run(name, parent) as run:
         log_context(run, about)
-        tasks = {
-            arm: [design.task(arm, fold, design.settings, work) for fold in design.folds]
-            for arm in design.arms
-        }
+        tasks = {arm: design.tasks(arm, work) for arm in design.arms}
         results, models = train_arms(design, tasks, runner, out, work, run)
         tables = summarise_run(run, name, results, out, work)
     return Outcome(run.id, results, tables, models)
@@ -106,7 +103,6 @@ def train_arms(
     out: Destination,
     work: Path,
     parent: Run,
-    overrides: dict[str, Any] | None = None,
 ) -> tuple[list[Result], dict[str, str]]:
     """Results reach the disk, and `out`, before MLflow. Returns them and their models' URIs."""
     from tumorlab.workflows.arm import finish_arm, split_table
@@ -116,8 +112,8 @@ def train_arms(
     batches = {f"Training {arm.name}": each for arm, each in tasks.items()}
     started = time.time()
     for arm, fits in zip(tasks, fit_batches(runner, batches), strict=True):
-        name = (overrides or {}).get("name", arm.name)
-        result = finish_arm(design, arm, tasks[arm], fits, work / name, overrides or {})
+        name = arm.name
+        result = finish_arm(design, arm, tasks[arm], fits, work / name)
         if out.folder:
             paths = design.prepared.cohort.table.path[result.predictions.row]
             named = {

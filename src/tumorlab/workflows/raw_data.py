@@ -34,9 +34,7 @@ def fetch_and_list(settings: Settings, manifests: Path) -> None:
     )
     if location.resolve().is_relative_to(raw):
         _dvc("commit", "--force", "data.dvc")
-    models = {
-        name: _content_hash(ARCHITECTURES[name].source_file) for name in settings.training.models
-    }
+    models = {name: ARCHITECTURES[name].code_digest for name in settings.training.models}
     write_json(manifests / "images.json", images)
     write_json(manifests / "models.json", models)
 

@@ -22,9 +22,7 @@ _DVC_METRICS = ("accuracy", "balanced_accuracy", "roc_auc", "train_seconds")
 
 def report_on(sources: Sequence[str], out: Path) -> list[Table]:
     with tempfile.TemporaryDirectory() as scratch:
-        results = [
-            result for source in sources or [None] for result in _results(source, Path(scratch))
-        ]
+        results = [each for source in sources or [""] for each in _results(source, Path(scratch))]
         if not results:
             raise InputError("There is no finished run to report on. Train a model first.")
         check_out(out, [])
@@ -51,13 +49,13 @@ def compare_for_dvc(folders: Sequence[Path], out: Path) -> list[Table]:
     return write_report(out, "tumorlab experiments", _distinct(results))
 
 
-def _results(source: str | None, scratch: Path) -> list[Result]:
+def _results(source: str, scratch: Path) -> list[Result]:
     if source and Path(source).is_dir():
         return _in_folder(Path(source))
 
     from tumorlab.tracking.results import download_result, result_runs
 
-    run_ids = result_runs(source)[: None if source else _MOST_FROM_STORE]
+    run_ids = result_runs(source or None)[: None if source else _MOST_FROM_STORE]
     if source and not run_ids:
         raise InputError(f"Run {source} has no finished result. Choose another in `tumorlab ui`.")
     return [download_result(run_id, scratch) for run_id in reversed(run_ids)]

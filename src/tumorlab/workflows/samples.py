@@ -30,4 +30,6 @@ def draw_samples(design: Design, sequence: str, folder: Path) -> None:
 
     augment = Augmenter(design.settings.augmentation)
     views = [(inputs[-1], "as it is"), *((augment(inputs[-1], seed), "") for seed in range(5))]
-    write_sheet(folder / "augmentation.png", marked("Augmentation", prepared.marks), views, columns=6)
+    write_sheet(
+        folder / "augmentation.png", marked("Augmentation", prepared.marks), views, columns=6
+    )

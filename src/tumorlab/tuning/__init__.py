@@ -1,0 +1,1 @@
+"""Optuna studies over tasks. Nothing here sees a test image."""

@@ -1,0 +1,79 @@
+"""The search space of params.yaml as Optuna's distributions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+from tumorlab.errors import InputError
+from tumorlab.params import as_published, full_key, with_changes
+from tumorlab.settings import Range, Settings
+
+# The others would change the data, the split or the meaning of the validation loss.
+_TUNABLE = (
+    "training.learning_rate", "training.dropout", "training.epochs", "training.batch_size",
+    "training.adam_epsilon", "training.trainable_blocks", "training.patience", "training.keep",
+    "augmentation.",
+)  # fmt: skip
+
+
+class Space:
+    """Parameters are named by the last word of their setting, such as `dropout`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.distributions: dict[str, BaseDistribution] = {}
+        self._settings = settings
+        self._first = [settings, as_published(settings)] if settings.published else [settings]
+        for key, span in settings.tuning.space.items():
+            full = full_key(key, settings.flat(), settings.experiment)
+            if not full.startswith(_TUNABLE):
+                allowed = ", ".join(_TUNABLE)
+                raise InputError(f"{full} cannot be in tuning.space. Choose from {allowed}*.")
+            self.distributions[full.rpartition(".")[2]] = self._distribution(full, span)
+
+    def first_trials(self) -> list[dict[str, Any]]:
+        """The run's own settings, then the paper's where they differ."""
+        own, paper = self._values_in(self._first[0]), self._values_in(self._first[-1])
+        if isinstance(epochs := self.distributions.get("epochs"), IntDistribution):
+            paper = paper | {"epochs": min(paper["epochs"], max(epochs.high, own["epochs"]))}
+        return [own] if paper == own else [own, paper]
+
+    def holding(self, params: Mapping[str, Any]) -> dict[str, BaseDistribution]:
+        """The distributions, widened where a first trial lies outside them."""
+        return {name: _widened(self.distributions[name], value) for name, value in params.items()}
+
+    def _values_in(self, settings: Settings) -> dict[str, Any]:
+        values = {key.rpartition(".")[2]: value for key, value in settings.flat().items()}
+        return {name: values[name] for name in self.distributions}
+
+    def _distribution(self, key: str, span: Range | list[Any]) -> BaseDistribution:
+        ends = [span.low, span.high] if isinstance(span, Range) else span
+        try:
+            checked = [with_changes(self._settings, {key: end}).flat()[key] for end in ends]
+        except InputError as error:
+            raise InputError(f"tuning.space goes outside what {key} allows. {error}") from error
+        # Optuna cannot widen choices or a log scale later, so the first trials' values count now.
+        first = [each.flat()[key] for each in self._first]
+        if not isinstance(span, Range):
+            return CategoricalDistribution(list(dict.fromkeys(checked + first)))
+        if any(
+            value is None or isinstance(value, bool) or (span.log and not value) for value in first
+        ):
+            raise InputError(
+                f"In tuning.space, the range of {key} cannot hold the run's or the paper's own "
+                f"value ({first}). Give a list of values, or a range without log."
+            )
+        kind = IntDistribution if isinstance(checked[0], int) else FloatDistribution
+        return kind(checked[0], checked[1], log=span.log)
+
+
+def _widened(distribution: BaseDistribution, value: Any) -> BaseDistribution:
+    if isinstance(distribution, IntDistribution | FloatDistribution):
+        ends: list[Any] = [distribution.low, distribution.high, value]
+        return type(distribution)(min(ends), max(ends), log=distribution.log)
+    return distribution

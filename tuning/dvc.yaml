@@ -1,0 +1,21 @@
+# Apart from the top dvc.yaml, whose bare `dvc repro` runs every stage. Run one study with:
+#   dvc repro tuning/dvc.yaml:tune@brain
+stages:
+  tune:
+    foreach: [orbital, brain]
+    do:
+      wdir: ..
+      cmd: tumorlab tune ${item} --anonymous --out results/tuning/${item}
+      deps:
+        - data/manifests/${item}/images.json
+        - data/manifests/${item}/models.json
+        - data/oversampled/${item}
+        - src/tumorlab/training
+        - src/tumorlab/tuning
+        - src/tumorlab/workflows/study.py
+        - src/tumorlab/workflows/tune.py
+      params:
+        - defaults
+        - ${item}
+      outs:
+        - results/tuning/${item}
