@@ -64,7 +64,8 @@ def summarise(scored: Scored, classes: Sequence[str], prevalence: float) -> dict
             }
             for label, name in enumerate(classes)
         },
-        "collapsed": len(present) > 1 and len(np.unique(scored.predicted)) == 1,
+        "collapsed_folds": (collapsed := _collapsed_folds(scored)).count(True),
+        "collapsed": bool(collapsed) and all(collapsed),
     }
 
 
@@ -74,6 +75,13 @@ def proportion(hits: np.ndarray, groups: np.ndarray) -> tuple[float | None, list
     share = mean_share(np.bincount(group, hits)[:, None], np.bincount(group)[:, None])
     plain = _plain({"share": share})
     return plain["share"], plain["intervals"]["share"]
+
+
+def _collapsed_folds(scored: Scored) -> list[bool]:
+    """Whether each fold that was asked about several classes gave one answer. Folds that settle
+    on different answers would look varied if pooled."""
+    folds = (scored.folds == fold for fold in np.unique(scored.folds))
+    return [len(set(scored.predicted[at])) == 1 for at in folds if len(set(scored.labels[at])) > 1]
 
 
 def _class_metrics(

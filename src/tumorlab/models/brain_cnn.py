@@ -1,5 +1,7 @@
 """The brain paper's eight convolutions."""
 
+from functools import partial
+
 from tumorlab.models.backend import keras
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.network import (
@@ -13,6 +15,10 @@ from tumorlab.models.network import (
 
 layers = keras.layers
 _FILTERS_AND_DEPTHS = ((16, 1), (32, 2), (64, 2), (128, 3))
+# The paper names no initialiser. With Keras's default the signal fades over eight layers.
+_convolution = partial(
+    layers.Conv2D, kernel_size=3, padding="same", kernel_initializer="he_uniform"
+)
 
 
 def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
@@ -22,13 +28,8 @@ def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
         for block, (filters, depth) in enumerate(_FILTERS_AND_DEPTHS, start=1):
             for position in range(1, depth + 1):
                 activation = "relu" if position < depth else None
-                x = layers.Conv2D(
-                    filters,
-                    3,
-                    padding="same",
-                    activation=activation,
-                    name=f"conv{block}_{position}",
-                )(x)
+                name = f"conv{block}_{position}"
+                x = _convolution(filters, activation=activation, name=name)(x)
             x = pool_then_relu(x, block)
         logits, mask = dense_head(layers.Flatten(name="flatten")(x), blueprint.classes)
     return Network(keras.Model([pixels, mask], [logits, x]))

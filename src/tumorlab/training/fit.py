@@ -49,6 +49,16 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
     return fitted
 
 
+def stratified_order(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A shuffle that spreads each class evenly. Slices look so alike that a batch's chance surplus
+    of one class would otherwise drown the gradient that tells the classes apart."""
+    places = np.empty(len(labels))
+    for label in np.unique(labels):
+        count = int((labels == label).sum())
+        places[labels == label] = (random.permutation(count) + random.random(count)) / count
+    return places.argsort()
+
+
 def _run_epoch(
     task: Task, trainer: Trainer, inputs: Inputs, epoch: int
 ) -> tuple[dict[str, Any], np.ndarray]:
@@ -57,12 +67,13 @@ def _run_epoch(
     random = generator("epoch", settings.seed, task.fold, epoch)
     view = (epoch - 1) % (task.augmentation.views or epoch)
     seen = np.empty((len(train), task.blueprint.classes), np.float32)
-    for rows, batch in inputs.batches(
-        train, random.permutation(len(train)), settings.batch_size, view
-    ):
+    order = stratified_order(train.labels, random)
+    for rows, batch in inputs.batches(train, order, settings.batch_size, view):
         kept = random.random((len(rows), trainer.network.mask_width)) >= settings.dropout
         masks = kept / np.float32(1 - settings.dropout)
-        seen[rows] = trainer.step(batch, masks, train.labels[rows], train.weights[rows])
+        # A short last batch counts for its few images, not for a whole batch of noise.
+        weights = train.weights[rows] / np.float32(min(settings.batch_size, len(train)))
+        seen[rows] = trainer.step(batch, masks, train.labels[rows], weights)
     cached = inputs.cached_views - cached_before
     validation = np.concatenate(
         [trainer.network.probabilities(batch) for batch in inputs.unchanged(task.validation)]

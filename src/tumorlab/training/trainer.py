@@ -75,8 +75,8 @@ class Trainer:
     def step(
         self, inputs: np.ndarray, masks: np.ndarray, labels: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        """One update on the batch's weighted mean loss. Returns the probabilities before it."""
-        batch = (inputs, masks, labels, weights / np.float32(len(labels)))
+        """One update on the batch's weighted sum of losses. Returns the probabilities before it."""
+        batch = (inputs, masks, labels, weights)
         if self._shard is None:
             return self._whole_step(*batch).numpy()
         count = math.ceil(len(labels) / self._shard)

@@ -170,7 +170,8 @@ def _describe_arm(
         "precision": facts["precision"],
         "configuration": configuration_key(design, arm.name, tasks),
         "method_key": digest(arm.model, method, arm.tuning),
-        "notes": about["notes"] + sorted({note for each in calibrations for note in each.notes}),
+        "notes": about["notes"]
+        + sorted({f"{arm.name}: {note}" for each in calibrations for note in each.notes}),
         "published": _published(design, arm),
         "flow": flow,
         "methods": f"{methods_paragraph(settings, arm.model, facts)} {arm.tuning}".strip(),

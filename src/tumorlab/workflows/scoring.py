@@ -93,9 +93,12 @@ def write_result(
         "subgroups": subgroup_results(levels.loc[predictions.row], scored),
         "localisation": _localisation(cohort, classifier, predictions),
     }
-    if metrics["collapsed"]:
-        note = f"Collapsed: {about['name']} gives one answer for every test image."
-        about = about | {"marks": [*about["marks"], "collapsed"], "notes": [*about["notes"], note]}
+    if collapsed := metrics["collapsed_folds"]:
+        folds = predictions.fold.nunique()
+        where = f" in {collapsed} of {folds} folds" if folds > 1 else ""
+        note = f"Collapsed: {about['name']} gives one answer for every test image{where}."
+        marks = about["marks"] + ["collapsed"] * metrics["collapsed"]
+        about = about | {"marks": marks, "notes": [*about["notes"], note]}
     own = cohort.table[cohort.table.sequence == about["sequence"]]
     about = about | {
         "characteristics": characteristics(levels.loc[own.index], own.label, own.person),
