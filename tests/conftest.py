@@ -1,9 +1,16 @@
+import contextlib
 import os
-from pathlib import Path
 
 import pytest
 
-REPOSITORY = Path(__file__).parents[1]
+from tests.running import REPOSITORY, STORE_VARIABLES, run, tiny, write_cohort
+from tumorlab import cores
+
+cores.configure_process()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="also start Ray and PostgreSQL")
 
 
 @pytest.fixture(scope="session")
@@ -12,12 +19,27 @@ def real_data():
     folder = os.environ.get("TUMORLAB_TEST_DATA")
     if not folder:
         pytest.skip("TUMORLAB_TEST_DATA does not name a folder of real data")
-    return REPOSITORY / folder
+    return (REPOSITORY / folder).resolve()
 
 
 @pytest.fixture(autouse=True)
 def own_workspace(tmp_path, monkeypatch):
     """No test reads or writes the developer's runs, caches or settings."""
     monkeypatch.chdir(tmp_path)
-    for name in ("DVC_ROOT", "MLFLOW_TRACKING_URI", "MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID"):
+    for name in STORE_VARIABLES:
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    return write_cohort(tmp_path_factory.mktemp("cohort"))
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, cohort):
+    """A workspace in which two models were cross-validated on `cohort`, with results in out/."""
+    workspace = tmp_path_factory.mktemp("trained")
+    with contextlib.chdir(workspace):
+        models = ["--model", "orbital-cnn,resnet50", "--folds", "2", "--out", "out"]
+        assert run("brain", *tiny(cohort, epochs=4), *models) == 0
+    return workspace
