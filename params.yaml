@@ -16,6 +16,7 @@ defaults:
     region: null
     crop: none
     size: 224
+    channels: auto
     data_seed: 0
     per_class: none
     known_cohorts: []

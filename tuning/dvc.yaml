@@ -18,4 +18,6 @@ stages:
         - defaults
         - ${item}
       outs:
-        - results/tuning/${item}
+        # Not cached, or `dvc pull` would fail until every study had run. MLflow keeps the models.
+        - results/tuning/${item}:
+            cache: false

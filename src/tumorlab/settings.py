@@ -67,6 +67,7 @@ class KnownCohort(Section):
 
 
 class PoolSettings(Preprocessing):
+    channels: Literal["auto", 1, 3]
     data_seed: Seed
     per_class: Literal["none", "auto"] | Annotated[Count, Field(le=100_000)]
     known_cohorts: tuple[KnownCohort, ...]

@@ -66,7 +66,8 @@ def open_pool(folder: Path, cohort: Cohort, settings: PoolSettings) -> Pool:
     """The pool in `folder`, made anew unless it is whole and of this cohort and these settings."""
     variants = list_variants(cohort.table, cohort.classes, settings)
     variants["slot"] = variants.groupby(["image", "filters"], sort=False).ngroup()
-    channels = 3 if cohort.details.coloured.mean() > _COLOUR_SHARE else 1
+    needed = 3 if cohort.details.coloured.mean() > _COLOUR_SHARE else 1
+    channels = needed if settings.channels == "auto" else settings.channels
     images = StoredImages(folder / "images.uint8", settings.size, channels)
     key = pool_key(cohort, settings)
     contents = _stored_contents(images, key) or _write(folder, cohort, variants, settings, images)

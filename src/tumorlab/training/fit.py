@@ -32,9 +32,13 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
     if state:
         trainer.restore(state)
     inputs = Inputs(task, trainer.network)
+    clock = time.perf_counter()
     while not fitted.finished:
         epoch = len(fitted.history) + 1
         record, probabilities = _run_epoch(task, trainer, inputs, epoch)
+        # From one epoch's end to the next, so that the checkpoint's time counts too.
+        record["seconds"] = time.perf_counter() - clock
+        clock += record["seconds"]
         best = min((past["validation_loss"] for past in fitted.history), default=np.inf)
         fitted.history.append(record)
         if settings.keep == "last" or record["validation_loss"] < best:
@@ -62,7 +66,7 @@ def stratified_order(labels: np.ndarray, random: np.random.Generator) -> np.ndar
 def _run_epoch(
     task: Task, trainer: Trainer, inputs: Inputs, epoch: int
 ) -> tuple[dict[str, Any], np.ndarray]:
-    started, cached_before = time.perf_counter(), inputs.cached_views
+    cached_before = inputs.cached_views
     settings, train = task.training, task.train
     random = generator("epoch", settings.seed, task.fold, epoch)
     view = (epoch - 1) % (task.augmentation.views or epoch)
@@ -89,7 +93,6 @@ def _run_epoch(
         "validation_spread": float(np.ptp(validation, axis=0).max()),
         "images": len(train),
         "cached_images": cached,
-        "seconds": time.perf_counter() - started,
     }, validation
 
 

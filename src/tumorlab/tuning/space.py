@@ -1,6 +1,5 @@
 """The search space of params.yaml as Optuna's distributions."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from optuna.distributions import (
@@ -9,6 +8,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.trial import FrozenTrial, create_trial
 
 from tumorlab.errors import InputError
 from tumorlab.params import as_published, full_key, with_changes
@@ -43,9 +43,28 @@ class Space:
             paper = paper | {"epochs": min(paper["epochs"], max(epochs.high, own["epochs"]))}
         return [own] if paper == own else [own, paper]
 
-    def holding(self, params: Mapping[str, Any]) -> dict[str, BaseDistribution]:
-        """The distributions, widened where a first trial lies outside them."""
-        return {name: _widened(self.distributions[name], value) for name, value in params.items()}
+    def widened(self) -> dict[str, BaseDistribution]:
+        """For storing trials: the distributions, stretched to hold the first trials too."""
+        first = self.first_trials()
+        return {
+            name: _widened(distribution, [params[name] for params in first])
+            for name, distribution in self.distributions.items()
+        }
+
+    def restricted(self, trial: FrozenTrial) -> FrozenTrial:
+        """For sampling: the trial with only those of its values that lie in the space."""
+        params = {
+            name: value
+            for name, value in trial.params.items()
+            if _widened(self.distributions[name], [value]) == self.distributions[name]
+        }
+        return create_trial(
+            state=trial.state,
+            value=trial.value,
+            params=params,
+            distributions={name: self.distributions[name] for name in params},
+            intermediate_values=trial.intermediate_values,
+        )
 
     def _values_in(self, settings: Settings) -> dict[str, Any]:
         values = {key.rpartition(".")[2]: value for key, value in settings.flat().items()}
@@ -57,10 +76,9 @@ class Space:
             checked = [with_changes(self._settings, {key: end}).flat()[key] for end in ends]
         except InputError as error:
             raise InputError(f"tuning.space goes outside what {key} allows. {error}") from error
-        # Optuna cannot widen choices or a log scale later, so the first trials' values count now.
-        first = [each.flat()[key] for each in self._first]
         if not isinstance(span, Range):
-            return CategoricalDistribution(list(dict.fromkeys(checked + first)))
+            return CategoricalDistribution(list(dict.fromkeys(checked)))
+        first = [each.flat()[key] for each in self._first]
         if any(
             value is None or isinstance(value, bool) or (span.log and not value) for value in first
         ):
@@ -72,8 +90,8 @@ class Space:
         return kind(checked[0], checked[1], log=span.log)
 
 
-def _widened(distribution: BaseDistribution, value: Any) -> BaseDistribution:
-    if isinstance(distribution, IntDistribution | FloatDistribution):
-        ends: list[Any] = [distribution.low, distribution.high, value]
-        return type(distribution)(min(ends), max(ends), log=distribution.log)
-    return distribution
+def _widened(distribution: Any, values: list[Any]) -> BaseDistribution:
+    if isinstance(distribution, CategoricalDistribution):
+        return CategoricalDistribution(list(dict.fromkeys([*distribution.choices, *values])))
+    ends = [distribution.low, distribution.high, *values]
+    return type(distribution)(min(ends), max(ends), log=distribution.log)

@@ -77,7 +77,7 @@ class Search:
         earlier = self.study.get_trials(False)
         first = self._space.first_trials()
         params = first[len(earlier)] if len(earlier) < len(first) else self._sample(earlier)
-        distributions = self._space.holding(params)
+        distributions = self._space.widened()
         self.study.add_trial(
             create_trial(state=TrialState.RUNNING, params=params, distributions=distributions)
         )
@@ -89,7 +89,7 @@ class Search:
             n_startup_trials=_RANDOM_TRIALS, multivariate=False, seed=seed
         )
         scratch = optuna.create_study(sampler=sampler)
-        scratch.add_trials(earlier)
+        scratch.add_trials(map(self._space.restricted, earlier))
         return scratch.ask(self._space.distributions).params
 
     def _tell(self, trial: FrozenTrial, result: TrialResult) -> FrozenTrial:

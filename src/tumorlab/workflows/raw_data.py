@@ -44,7 +44,7 @@ def _restore(raw: Path) -> None:
     _place_demo(raw)
     if _dvc("status", "data.dvc", check=False) and _dvc("commit", "data.dvc", check=False):
         shutil.rmtree(raw)
-        raise InputError("data.dvc describes data that is not on this machine. Run `dvc pull`.")
+        raise InputError("The data of data.dvc is not on this machine. Run `dvc pull data.dvc`.")
 
 
 def _place_demo(raw: Path) -> None:

@@ -1,0 +1,199 @@
+"""tumorlab beside stock Keras and tuned PyTorch, in turn, on the same images, batch and epochs.
+
+    ./run python benchmarks/speed.py [--brain D] [--orbital D] [--torch PYTHON] [--only ROW...]
+
+Every tumorlab command starts in an empty workspace, so its caches are cold. Needs Linux or macOS,
+a quiet machine, and about half an hour on two cores.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tumorlab.data.reading import find_scans
+from tumorlab.data.sources import locate
+from tumorlab.data.split import PARTS
+from tumorlab.params import load_settings
+from tumorlab.workflows.design import lay_out
+from tumorlab.workflows.prepare import prepare
+
+HERE = Path(__file__).resolve().parent
+ROWS = ("epochs", "four-models", "cross-validation", "study")
+# Keeps freed memory in the process, which spares PyTorch a page fault per activation.
+TUNED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+
+
+class Timed(NamedTuple):
+    seconds: float
+    gigabytes: float
+    output: str
+    folder: Path
+
+
+def timed(*command: object, **variables: str) -> Timed:
+    folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
+    with (folder / "errors").open("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)),
+            cwd=folder,
+            env=os.environ | variables,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+        )
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+    if status:
+        sys.exit((folder / "errors").read_text())
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Timed(seconds, usage.ru_maxrss * unit / 1e9, output, folder)
+
+
+def ours(*arguments: object) -> Timed:
+    return timed(sys.executable, "-m", "tumorlab", *arguments)
+
+
+def peer(job: dict, python: str = sys.executable, script: str = "stock_keras.py") -> Timed:
+    Path("job.json").write_text(json.dumps(job))
+    variables = TUNED_ALLOCATOR if "torch" in script else {}
+    return timed(python, HERE / script, Path("job.json").resolve(), **variables)
+
+
+def epochs_of(run: Timed) -> list[list[float]]:
+    return json.loads(run.output.splitlines()[-1])
+
+
+def show(work: str, unit: str, theirs: float, mine: float, peer_name: str = "stock") -> None:
+    ratio = mine / theirs if unit == "img/s" else theirs / mine
+    figures = f"{peer_name} {theirs:.4g} {unit}, tumorlab {mine:.4g} {unit}"
+    print(f"{work:<46} {ratio:5.2f}×   {figures}", flush=True)
+
+
+class Workload:
+    """One experiment's settings, as tumorlab's options and as a job for the peers."""
+
+    def __init__(self, experiment: str, data: Path, **changes: object) -> None:
+        changes = {"folds": 1, "patience": None} | changes
+        settings = load_settings(experiment, {"source": str(data)} | changes)
+        design = lay_out(prepare(settings, shortcuts=False))
+        first = design.arms[0]
+        changes |= {"sequences": first.sequence} if first.sequence else {}
+        assignments = " ".join(f"{key}={json.dumps(value)}" for key, value in changes.items())
+        self.command = [experiment, "--data", data, "--set", assignments, "--out", "out"]
+        self.images = len(design.rows(first, design.folds[0], "train"))
+        self.job = {
+            "batch_size": settings.training.batch_size,
+            "augmentation": settings.augmentation.model_dump(),
+            "test": True,
+            "runs": [],
+        }
+        for fold in design.folds:
+            arrays = {}
+            for part in PARTS:
+                rows = design.rows(first, fold, part)
+                images = design.pool.images[rows.slot.to_numpy()]
+                arrays[part] = np.broadcast_to(images, (*images.shape[:3], 3))
+                arrays[f"{part}_labels"] = rows.label.map(design.prepared.cohort.classes.index)
+            file = Path(tempfile.mkdtemp(dir=Path.cwd()), "arrays.npz")
+            np.savez(file, **arrays)
+            self.job["runs"] += [
+                {"model": model, "epochs": settings.training.epochs, "arrays": str(file)}
+                for model in settings.training.models
+            ]
+
+    def speed(self, run: Timed) -> float:
+        """A peer's images per second over whole epochs after the first."""
+        return self.images / np.mean(epochs_of(run)[0][1:])
+
+
+def whole_epochs(name: str, work: Workload, torch: str | None) -> str:
+    """Returns the faster of stock Keras's two ways to feed images."""
+    stock = {way: peer(work.job | {"input": way}) for way in ("generator", "tf.data")}
+    faster = max(stock, key=lambda way: work.speed(stock[way]))
+    for precision in ("auto", "float32"):
+        run = ours(*work.command, "--set", f"precision={precision}")
+        metrics = json.loads(next(run.folder.glob("out/*/metrics.json")).read_text())
+        speed = metrics["train_images_per_second"]
+        show(f"{name}, precision {precision}", "img/s", work.speed(stock[faster]), speed, faster)
+        if precision == "auto":
+            show(f"{name}, peak memory", "GB", stock[faster].gigabytes, run.gigabytes, faster)
+            if torch:
+                theirs = work.speed(peer(work.job, torch, "tuned_pytorch.py"))
+                show(f"{name}, precision auto", "img/s", theirs, speed, "PyTorch")
+    return faster
+
+
+def whole_command(name: str, work: Workload, feed: str) -> tuple[Timed, Timed]:
+    stock, run = peer(work.job | {"input": feed}), ours(*work.command)
+    show(name, "s", stock.seconds, run.seconds)
+    show(f"{name}, peak memory", "GB", stock.gigabytes, run.gigabytes)
+    return stock, run
+
+
+def study(work: Workload, feed: str) -> None:
+    """Stock Keras runs the study's three shortest trials, and is scaled by trials and epochs."""
+    run = ours("tune", *work.command, "--trials", 30)
+    trials = pd.read_csv(next(run.folder.glob("out/studies/*/trials.csv")))
+    runs = [work.job["runs"][0] | {"epochs": int(count)} for count in trials.epochs.nsmallest(3)]
+    stock = peer(work.job | {"input": feed, "runs": runs, "test": False})
+    epoch = np.mean([seconds for fit in epochs_of(stock) for seconds in fit[1:]])
+    start = np.mean([fit[0] for fit in epochs_of(stock)]) - epoch
+    for name, epochs in (("no pruning", trials.epochs), ("our pruning", trials.epochs_trained)):
+        scaled = len(trials) * start + epochs.sum() * epoch
+        show(f"30-trial study, stock with {name}", "s", scaled, run.seconds)
+
+
+def predict(data: Path, stock_model: Path, our_model: Path) -> None:
+    folder = Path("files").resolve()
+    folder.mkdir()
+    for number, scan in enumerate(islice(cycle(find_scans([data]).scans), 2000)):
+        shutil.copy(scan.name, folder / f"{number}{scan.name.suffix.lower()}")
+    stock = peer({"predict": str(folder), "model": str(stock_model)})
+    run = ours("predict", our_model, folder, "--out", "out")
+    show("predict, ResNet-50, 2,000 files", "s", stock.seconds, run.seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--brain", default="demo", help="a folder of PNG, JPEG or BMP, or a name")
+    parser.add_argument("--orbital", default="demo")
+    parser.add_argument("--torch", help="a Python that has torch and numpy")
+    parser.add_argument("--only", nargs="+", choices=ROWS, default=ROWS)
+    options = parser.parse_args()
+    brain, orbital = (
+        locate(getattr(options, kind), kind).resolve() for kind in ("brain", "orbital")
+    )
+    torch = options.torch and os.path.abspath(options.torch)  # noqa: PTH100 a venv's is a link
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        feed = "tf.data"
+        if "epochs" in options.only:
+            whole_epochs("orbital CNN", Workload("orbital", orbital, epochs=3), torch)
+            feed = whole_epochs(
+                "brain CNN", Workload("brain", brain, models="brain-cnn", epochs=5), torch
+            )
+        if "four-models" in options.only:
+            whole_command("four models, one split", Workload("brain", brain), feed)
+        if "cross-validation" in options.only:
+            folds = Workload("brain", brain, models="resnet50", folds=5)
+            stock, run = whole_command("ResNet-50, five folds", folds, feed)
+            predict(brain, stock.folder / "resnet50.keras", run.folder / "out/resnet50")
+        if "study" in options.only:
+            study(Workload("brain", brain, models="resnet50"), feed)
+
+
+if __name__ == "__main__":
+    main()
