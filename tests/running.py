@@ -53,7 +53,7 @@ def run(*arguments):
     raise AssertionError("the command returned without an exit status")
 
 
-def start(program, *arguments, cwd=None, **variables):
+def start(program, *arguments, cwd=None, output=subprocess.PIPE, **variables):
     """A program of this environment in a process of its own, with its output in one pipe."""
     environment = {key: value for key, value in os.environ.items() if key not in STORE_VARIABLES}
     programs = Path(sys.executable).parent
@@ -63,7 +63,8 @@ def start(program, *arguments, cwd=None, **variables):
         cwd=cwd,
         env=environment | variables,
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
+        stdout=output,
+        process_group=0,
         stderr=subprocess.STDOUT,
         text=True,
     )
@@ -71,7 +72,7 @@ def start(program, *arguments, cwd=None, **variables):
 
 def succeed(program, *arguments, **options):
     process = start(program, *arguments, **options)
-    output = process.communicate()[0]
+    output = process.communicate(timeout=300)[0]
     assert process.returncode == 0, output
     return output
 
@@ -79,7 +80,7 @@ def succeed(program, *arguments, **options):
 def wait_for(condition, process=None):
     deadline = time.monotonic() + 180
     while not (found := condition()):
-        assert process is None or process.poll() is None, process.stdout.read()
+        assert process is None or process.poll() is None, process.communicate()[0]
         assert time.monotonic() < deadline
         time.sleep(0.05)
     return found

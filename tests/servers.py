@@ -1,9 +1,10 @@
 """Servers that tests start on 127.0.0.1."""
 
 import contextlib
+import os
+import signal
 import socket
-
-import psutil
+from pathlib import Path
 
 from tests.running import start, wait_for
 
@@ -20,23 +21,21 @@ def answers(port):
 
 
 def kill_tree(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        parent = psutil.Process(process.pid)
-        for member in (*parent.children(recursive=True), parent):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                member.kill()
-    process.communicate()
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 @contextlib.contextmanager
 def serving(port, *command, **options):
-    process = start(*command, **options)
+    # To a file, since a server stops once nobody empties its pipe.
+    with Path(f"server-{port}.log").open("w") as log:
+        process = start(*command, output=log, **options)
     try:
         wait_for(lambda: answers(port), process)
         yield process
     finally:
-        if process.returncode is None:
-            kill_tree(process)
+        kill_tree(process)
 
 
 def mlflow_server(folder, port):

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+# Starts the name of what is still being written, or was when its process was killed.
+PARTIAL = ".partial-"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -20,12 +22,19 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder, which then takes `target`'s place."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=PARTIAL) as scratch:
         draft = Path(scratch) / target.name
         yield draft
         if draft.is_dir() and target.is_dir():
             shutil.move(target, Path(scratch) / ".replaced")
         draft.replace(target)
+
+
+def copy_into(source: Path, target: Path) -> None:
+    """Add a folder's files to another's, each whole or not at all."""
+    for file in filter(Path.is_file, source.rglob("*")):
+        with replacing(target / file.relative_to(source)) as draft:
+            shutil.copyfile(file, draft)
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tumorlab.errors import InputError
+from tumorlab.files import digest
 from tumorlab.models import backbone, inception_v3
 from tumorlab.models.backend import keras, tf
 from tumorlab.models.blueprint import Blueprint
@@ -52,6 +53,22 @@ def test_a_trainable_block_starts_as_the_frozen_one_and_keeps_its_statistics(mod
     np.testing.assert_allclose(cut.infer(tf.constant(cut.embed(images)))[1], expected, atol=2e-3)
     assert len(cut.top.trainable_variables) > 4
     assert not [each for each in cut.top.trainable_variables if "moving" in each.path]
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        ("orbital-cnn", "cef87918de79389e89b6"),
+        ("brain-cnn", "5cbb4580db598db331a5"),
+        ("vgg16", "078883352a1bd3435f9b"),
+        ("resnet50", "acfac1d546f26d91089d"),
+        ("inception-v3", "29dab0e5410749f2f0e7"),
+    ],
+)
+def test_weights_keep_the_names_and_shapes_that_saved_models_hold(model, expected):
+    built = build_network(Blueprint(model, 2, 224, 1, 1, "float32"), pretrained=False)
+    variables = [*built.top.variables, *(built.trunk.variables if built.trunk else [])]
+    assert digest(sorted((each.path, list(each.shape)) for each in variables)) == expected
 
 
 def test_missing_or_wrong_weights_are_an_error(tmp_path, monkeypatch):

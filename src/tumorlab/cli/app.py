@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -209,7 +210,8 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     """Serve the MLflow UI on 127.0.0.1."""
     from tumorlab.tracking.ui import serve_ui
 
-    serve_ui(port, lambda link: terminal.say(f"The runs are at {link}"))
+    with suppress(KeyboardInterrupt):
+        serve_ui(port, lambda link: terminal.say(f"Ctrl-C stops the UI. The runs are at {link}"))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -65,6 +65,11 @@ def read_table(path: Path, required: Required) -> pd.DataFrame:
         raise InputError(f"{path}: {error.strerror}. Give the path of a CSV or xlsx.") from error
 
 
+def without_placeholders(cells: pd.Series) -> pd.Series:
+    """Empty where a cell only says that nothing is known. A dash stays: it can be a label."""
+    return cells.mask(cells.str.fullmatch(r"#?n/?a|nan|null|\?", case=False), "")
+
+
 def _read_text(path: Path, needs: list[tuple[str, ...]]) -> pd.DataFrame:
     try:
         text = path.read_text(encoding="utf-8-sig")

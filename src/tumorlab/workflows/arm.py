@@ -59,12 +59,6 @@ def finish_arm(
     shutil.rmtree(folder, ignore_errors=True)
     classifier = _classifier(design, arm, tasks, fits)
     about = _describe_arm(design, arm, tasks, classifier)
-    kept = ("name", "sequence", "marks", "notes", "configuration")
-    classifier.about |= {key: about[key] for key in kept}
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        classifier.save(Path(scratch, "classifier"))
-        package_model(Path(scratch, "classifier"), classifier.classes, folder / "model")
-
     history = pd.concat(
         pd.DataFrame(fitted.history).assign(fold=task.fold, kept_epoch=fitted.kept_epoch)
         for task, fitted in zip(tasks, fits, strict=True)
@@ -73,7 +67,14 @@ def finish_arm(
     write_csv(folder / "split.csv", split_table(design, arm, "image"))
     draw_samples(design, arm.sequence, folder / "figures")
     predictions = _test_predictions(design, arm, tasks[0], classifier)
-    return write_result(folder, design.prepared, classifier, predictions, about, history)
+    result = write_result(folder, design.prepared, classifier, predictions, about, history)
+
+    kept = ("name", "sequence", "marks", "notes", "configuration")
+    classifier.about |= {key: result.about[key] for key in kept}
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        classifier.save(Path(scratch, "classifier"))
+        package_model(Path(scratch, "classifier"), classifier.classes, folder / "model")
+    return result
 
 
 def split_table(design: Design, arm: Arm, naming: str) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """A saved model on an outside cohort."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from tumorlab.data import identity
 from tumorlab.data.copies import match_signatures
 from tumorlab.data.reading import read_parallel
 from tumorlab.errors import InputError, listing
-from tumorlab.files import digest, write_csv
+from tumorlab.files import copy_into, digest, write_csv
 from tumorlab.reporting import tables, terminal
 from tumorlab.reporting.methods import EVALUATION, OWN_DATA
 from tumorlab.settings import Settings
@@ -47,7 +46,7 @@ def evaluate(model: str, settings: Settings, out: Path | None, *, match_patients
         predictions = _predictions(prepared, classifier)
         result = write_result(work, prepared, classifier, predictions, about, pd.DataFrame())
         if out:
-            shutil.copytree(work, out, dirs_exist_ok=True)
+            copy_into(work, out)
             paths = prepared.cohort.table.path[predictions.row]
             write_csv(out / "predictions.csv", prediction_table(result, paths))
         run.log(tags={"mlflow.runName": f"evaluate {result.title}"})

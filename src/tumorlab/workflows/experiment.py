@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tumorlab.files import digest
+from tumorlab.files import copy_into, digest
 from tumorlab.params import departures
 from tumorlab.reporting import terminal
 from tumorlab.reporting.report import write_report
@@ -142,6 +142,6 @@ def summarise_run(
     shutil.rmtree(folder, ignore_errors=True)
     tables = write_report(folder, title, results, leading)
     if out.folder:
-        shutil.copytree(folder, out.folder, dirs_exist_ok=True)
+        copy_into(folder, out.folder)
     log_summary(run, folder, tables[0].columns, tables[0].cells)
     return tables

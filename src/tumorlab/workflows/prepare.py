@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
+from filelock import FileLock
 
 from tumorlab import workspace
 from tumorlab.data import identity
@@ -87,7 +88,8 @@ def select(settings: Settings, location: Path, audit: Audit) -> Prepared:
 def pool_of(prepared: Prepared, folder: Path | None = None) -> Pool:
     """In `folder`, or among the last few pools kept locally. Its table gains the groups."""
     cohort, settings = prepared.cohort, prepared.settings.pool
-    pool = open_pool(folder or _local_pool(pool_key(cohort, settings)), cohort, settings)
+    with FileLock(workspace.local_folder("locks") / "pools.lock"):
+        pool = open_pool(folder or _local_pool(pool_key(cohort, settings)), cohort, settings)
     columns: pd.DataFrame = cohort.table[["group", "person", "given_split"]]
     return replace(pool, table=pool.table.join(columns, on="row"))
 

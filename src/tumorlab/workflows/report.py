@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.metrics import roc_curve
 
 from tumorlab.errors import InputError
-from tumorlab.files import write_csv, write_json
+from tumorlab.files import PARTIAL, write_csv, write_json
 from tumorlab.reporting.report import write_report
 from tumorlab.reporting.tables import Table
 from tumorlab.results import RESULT_FILE, Result
@@ -62,7 +62,7 @@ def _results(source: str, scratch: Path) -> list[Result]:
 
 
 def _in_folder(folder: Path) -> list[Result]:
-    files = sorted(folder.rglob(RESULT_FILE))
+    files = sorted(file for file in folder.rglob(RESULT_FILE) if PARTIAL not in str(file))
     if not files:
         raise InputError(f"{folder} holds no results. Give a folder that --out wrote.")
     return [Result.read(file.parent) for file in files]

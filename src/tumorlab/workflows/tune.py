@@ -1,6 +1,5 @@
 """Studies on top of a reproduction run, and their winners scored once beside it."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from optuna.storages import RDBStorage
 
 from tumorlab.data.split import Fold, inner_folds
+from tumorlab.files import copy_into
 from tumorlab.params import with_changes
 from tumorlab.reporting.methods import repeat_command
 from tumorlab.reporting.tables import Table
@@ -70,7 +70,7 @@ def tune(
             models |= uri
         run.log_files([work / "studies"])
         if out.folder:
-            shutil.copytree(work / "studies", out.folder / "studies", dirs_exist_ok=True)
+            copy_into(work / "studies", out.folder / "studies")
         studies = Table("studies", "Studies. Losses are of validation images.", rows)
         # Winners first, so that a paired difference is what tuning gained.
         tables = summarise_run(run, title, results[::-1], out, work, [studies])

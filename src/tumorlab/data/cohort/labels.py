@@ -17,12 +17,11 @@ from tumorlab.data.cohort.entries import (
     subfolders,
 )
 from tumorlab.data.reading import Found, find_scans
-from tumorlab.data.tables import read_table
+from tumorlab.data.tables import read_table, without_placeholders
 from tumorlab.data.traits import shareable_columns
 from tumorlab.errors import InputError
 
 _TABLE_NAMES = ("labels.csv", "labels.xlsx")
-_MISSING = {"", "n/a", "#n/a", "na", "nan", "null", "?"}
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
@@ -95,7 +94,7 @@ def _read_labels(path: Path) -> pd.DataFrame:
     table = read_table(path, required=("path", "label"))
     for name in ("label", "patient", "sequence", "slices", "mask", "split"):
         cells = table.get(name, pd.Series("", index=table.index, dtype=str))
-        table[name] = cells.mask(cells.str.lower().isin(_MISSING), "")
+        table[name] = without_placeholders(cells)
     return table
 
 

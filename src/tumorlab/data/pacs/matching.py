@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from tumorlab.data.pacs.series import Series
+from tumorlab.data.tables import without_placeholders
 from tumorlab.errors import InputError, listing
 
 _NAMES = {"patient": "patient", "accession": "accession number"}
-_UNKNOWN = r"#?n/?a|nan|null|[?-]"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def join(series: list[Series], sheet: pd.DataFrame, source: Path) -> Join:
     matches: dict[str, Match] = {}
     unmatched_rows: list[str] = []
     conflicts: list[str] = []
-    sheet = sheet.replace(f"(?i)^({_UNKNOWN})$", "", regex=True)
+    sheet = sheet.apply(without_placeholders).replace("-", "")
     for line, cells in zip(sheet.index, sheet.to_dict("records"), strict=True):
         row = {"patient": "", "accession": ""} | {str(name): cell for name, cell in cells.items()}
         members = export.series_of(row)
