@@ -78,7 +78,7 @@ def succeed(program, *arguments, **options):
 
 
 def wait_for(condition, process=None):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 120
     while not (found := condition()):
         assert process is None or process.poll() is None, process.communicate()[0]
         assert time.monotonic() < deadline

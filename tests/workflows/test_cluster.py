@@ -1,5 +1,6 @@
 import contextlib
 import os
+import secrets
 import shutil
 import subprocess
 import tempfile
@@ -10,10 +11,9 @@ import optuna
 import pytest
 
 from tests.running import runs_in, start, succeed, tiny, wait_for
-from tests.servers import free_port, kill_tree, mlflow_server, serving
+from tests.servers import free_port, mlflow_server
 
 TRIALS = 10
-LOOPBACK_ONLY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
 @pytest.fixture(autouse=True)
@@ -43,30 +43,37 @@ def postgres():
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def ray_on_loopback_only(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    # Without this file, a head node asks cloud metadata addresses where it runs, whatever is set.
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+
+
+@pytest.fixture
+def cluster(tmp_path, ray_on_loopback_only):
     """Two nodes' address, and each node's own folder."""
-    port, folders = free_port(), [tmp_path / "head", tmp_path / "worker"]
-    common = ["--block", "--num-cpus=1", "--node-ip-address=127.0.0.1"]
-    common += ["--object-store-memory=200000000"]
-    for folder in folders:
-        folder.mkdir()
-    with tempfile.TemporaryDirectory() as logs, contextlib.ExitStack() as nodes:
-        head = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={logs}"]
-        nodes.enter_context(
-            serving(port, "ray", "start", *head, *common, cwd=folders[0], **LOOPBACK_ONLY)
-        )
-        address = f"127.0.0.1:{port}"
-        worker = start(
-            "ray", "start", f"--address={address}", *common, cwd=folders[1], **LOOPBACK_ONLY
-        )
-        nodes.callback(kill_tree, worker)
-        next(line for line in worker.stdout if "Ray runtime started" in line)
-        yield address, folders
+    # `ray start` joins a second node only through the machine's outward address.
+    from ray.cluster_utils import Cluster
+
+    nodes, folders = Cluster(), [tmp_path / "head", tmp_path / "worker"]
+    try:
+        for folder in folders:
+            folder.mkdir()
+            with contextlib.chdir(folder):
+                nodes.add_node(num_cpus=1, include_dashboard=False, node_ip_address="127.0.0.1")
+        assert nodes.address.startswith("127.0.0.1:")
+        yield nodes.address, folders
+    finally:
+        nodes.shutdown()
 
 
 def test_no_trial_is_lost_or_counted_twice_across_a_kill(cohort, cluster, postgres, tmp_path):
     (address, node_folders), port = cluster, free_port()
-    variables = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"} | LOOPBACK_ONLY
+    variables = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}
     command = ["tune", "train", *tiny(cohort, 6), "--model", "orbital-cnn", "--trials", TRIALS]
     command += ["--ray", address, "--storage", postgres]
     storage = optuna.storages.RDBStorage(postgres)

@@ -80,7 +80,10 @@ def _on_ray(address: str, workers: int) -> Iterator[Runner]:
     except ImportError as error:
         raise InputError("--ray needs Ray: pip install '.[cluster]' in the project.") from error
 
-    ray.init(address, logging_level="ERROR", log_to_driver=False)
+    try:
+        ray.init(address, logging_level="ERROR", log_to_driver=False)
+    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+        raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         gpus = int(sum(node.get("GPU", 0) for node in nodes))
@@ -107,8 +110,6 @@ def _call(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _check_reachable(address: str) -> None:
     """Ray itself would retry for minutes."""
-    if address == "auto":
-        return
     try:
         parts = urlsplit(address if "//" in address else f"//{address}")
         if not (parts.hostname and parts.port):
