@@ -13,7 +13,8 @@ _REAL_DATA = {"orbital": "YOUR_FOLDER", "brain": "navoneel"}
 
 
 def close(outcome: "Outcome", out: Path | None) -> None:
-    for table in outcome.tables:
+    # The main table comes last, where it is still on the screen.
+    for table in sorted(outcome.tables, key=lambda table: table.name.startswith("comparison")):
         terminal.show(table)
     terminal.say()
     for note in dict.fromkeys(note for result in outcome.results for note in result.about["notes"]):

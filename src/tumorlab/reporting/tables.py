@@ -34,9 +34,12 @@ _LATEX_TEXT = {
 
 @dataclass(frozen=True)
 class Table:
+    """The terminal leaves out the columns in `details`."""
+
     name: str
     caption: str
     rows: list[dict[str, str]]
+    details: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -112,7 +115,7 @@ def differences(comparisons: Sequence[Mapping[str, Any]], name: str, caption: st
         }
         for row in comparisons
     ]
-    return Table(name, caption, rows)
+    return Table(name, caption, rows, details=("p", "Groups"))
 
 
 def tables_of(result: Result) -> list[Table]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_LINES = 20
 _WIDTH_OF_A_LOG = 160
+_GAP = 2
 
 # Takes the steps done, the most that there can be, and a few words on the latest.
 Advance = Callable[[int, int, str], None]
@@ -33,13 +34,32 @@ def warn(text: str) -> None:
 
 
 def show(table: "Table") -> None:
-    drawn = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for column in table.columns:
-        drawn.add_column(column, overflow="fold")
-    for row in table.cells:
-        drawn.add_row(*row)
+    """Columns that do not fit go to a further panel, so that no figure is broken over lines."""
+    console = _console(None if _console().is_terminal else _WIDTH_OF_A_LOG)
+    first, *others = (column for column in table.columns if column not in table.details)
+    widths = {
+        column: max(
+            len(text) for text in (*column.split(), *(r.get(column, "") for r in table.rows))
+        )
+        for column in table.columns
+    }
+    widths[first] = min(widths[first], console.width * 2 // 5)
+    panels = [[first]]
+    for column in others:
+        needed = sum(widths[each] + _GAP for each in panels[-1]) + widths[column]
+        if needed > console.width and len(panels[-1]) > 1:
+            panels.append([first])
+        panels[-1].append(column)
     say(f"\n{table.caption}", "bold")
-    _console(None if _console().is_terminal else _WIDTH_OF_A_LOG).print(drawn)
+    for panel in panels:
+        drawn = RichTable(
+            box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False
+        )
+        for column in panel:
+            drawn.add_column(column, overflow="fold", max_width=widths[column])
+        for row in table.rows:
+            drawn.add_row(*(row.get(column, "") for column in panel))
+        console.print(drawn)
 
 
 @contextmanager

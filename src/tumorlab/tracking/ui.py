@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import subprocess
@@ -12,14 +13,19 @@ from tumorlab.tracking import store
 from tumorlab.tracking.runs import close_abandoned_runs
 
 _HOST = "127.0.0.1"
+_COLUMNS = ("accuracy", "balanced_accuracy", "roc_auc", "train_seconds")
 
 
 def serve_ui(port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted, announcing the runs' link. A tracking server is its own UI."""
     store.quiet_logs()
-    _, experiment_id = store.connect()
+    client, experiment_id = store.connect()
     close_abandoned_runs()
-    page = f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+    # A shared view, because the UI's own shows no metrics.
+    view = {"selectedColumns": [f"metrics.`{name}`" for name in _COLUMNS]}
+    client.set_experiment_tag(experiment_id, "mlflow.sharedViewState.tumorlab", json.dumps(view))
+    query = "workflowType=machine_learning&viewStateShareKey=tumorlab"
+    page = f"/#/experiments/{experiment_id}/runs?{query}"
     uri = store.tracking_uri()
     if uri.startswith("http"):
         announce(uri.rstrip("/") + page)
