@@ -12,8 +12,9 @@ _SKETCH_SIZE = 24
 
 
 def persons(table: pd.DataFrame) -> pd.Series:
-    """Per row, the smallest image hash of its patient; its group where the patient is unknown."""
-    return table.groupby("patient").image.transform("min").where(table.patient != "", table.group)
+    """Per row, a hash of its patient's images; its group where the patient is unknown."""
+    hashes = table.groupby("patient").image.transform(lambda images: digest(sorted(images)))
+    return hashes.where(table.patient != "", table.group)
 
 
 def cohort_fingerprint(table: pd.DataFrame) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from tumorlab import __version__
 from tumorlab.data.crop import input_window, model_input
@@ -94,9 +94,9 @@ class Classifier:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         if self.network.trunk is not None:
-            save_file(weights_of(self.network.trunk), folder / "trunk.safetensors")
+            (folder / "trunk.safetensors").write_bytes(save(weights_of(self.network.trunk)))
         for number, member in enumerate(self.members, start=1):
-            save_file(dict(member.weights), folder / f"top-{number}.safetensors")
+            (folder / f"top-{number}.safetensors").write_bytes(save(dict(member.weights)))
         description = {
             "format": FORMAT,
             "tumorlab": __version__,

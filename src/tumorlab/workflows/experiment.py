@@ -112,19 +112,18 @@ def train_arms(
     batches = {f"Training {arm.name}": each for arm, each in tasks.items()}
     started = time.time()
     for arm, fits in zip(tasks, fit_batches(runner, batches), strict=True):
-        name = arm.name
-        result = finish_arm(design, arm, tasks[arm], fits, work / name)
+        result = finish_arm(design, arm, tasks[arm], fits, work / arm.name)
         if out.folder:
             paths = design.prepared.cohort.table.path[result.predictions.row]
             named = {
                 "split.csv": split_table(design, arm, "path"),
                 "predictions.csv": prediction_table(result, paths),
             }
-            copy_result(result, out.folder / name, {} if out.anonymous else named)
+            copy_result(result, out.folder / arm.name, {} if out.anonymous else named)
         with start_run(result.title, parent, started) as child:
             log_result(child, result)
-            registered = "-".join([design.settings.experiment, name, *result.marks])
-            models[name] = log_model(child, result.folder / "model", result.classes, registered)
+            registered = "-".join([design.settings.experiment, arm.name, *result.marks])
+            models[arm.name] = log_model(child, result.folder / "model", result.classes, registered)
         results.append(result)
         started = time.time()
     return results, models
