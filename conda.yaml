@@ -1,6 +1,6 @@
 # Written by scripts/lock.py. MLflow caches the environment by this text, so the pins stand here.
 name: tumorlab
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip

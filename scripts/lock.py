@@ -12,7 +12,7 @@ LOCK = PROJECT / "requirements.lock"
 CONDA = """\
 # Written by scripts/lock.py. MLflow caches the environment by this text, so the pins stand here.
 name: tumorlab
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip

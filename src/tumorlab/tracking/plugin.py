@@ -41,24 +41,40 @@ def _launched_project() -> Path | None:
     return project.resolve() if (project / _MARKER).is_file() else None
 
 
-def _use_this_environment(loader: Any) -> None:
+def _replace_local_backend(loader: Any) -> None:
     class Backend(loader.LocalBackend):
-        def run(self, uri: str, entry_point: str, params: Any, *others: Any) -> Any:
-            _version, config, *_ = others
-            if not Path(uri, _MARKER).is_file():
-                return super().run(uri, entry_point, params, *others)
-            if config["ENV_MANAGER"] is None:
-                config["ENV_MANAGER"] = "local"
-                own_python = str(Path(sys.executable).parent)
-                os.environ["PATH"] = os.pathsep.join([own_python, os.environ.get("PATH", "")])
-            submitted = super().run(uri, entry_point, params, *others)
-            from tumorlab.tracking.runs import held_open
-
-            with contextlib.chdir(uri):
-                _UNTIL_EXIT.enter_context(held_open(submitted.run_id))
-            return submitted
+        def run(self, uri: str, *request: Any) -> Any:
+            if Path(uri, _MARKER).is_file():
+                _prepare_launch(uri, *request)
+            return super().run(uri, *request)
 
     loader.MLFLOW_BACKENDS["local"] = Backend
 
 
-register_post_import_hook(_use_this_environment, "mlflow.projects.backend.loader")
+def _prepare_launch(
+    uri: str,
+    entry_point: str,
+    params: Any,
+    version: str | None,
+    config: dict[str, Any],
+    tracking_uri: str,
+    experiment_id: str,
+) -> None:
+    from mlflow.projects import utils
+
+    from tumorlab.tracking.runs import held_open
+
+    if config[utils.PROJECT_ENV_MANAGER] is None:
+        config[utils.PROJECT_ENV_MANAGER] = "local"
+        own_python = str(Path(sys.executable).parent)
+        os.environ["PATH"] = os.pathsep.join([own_python, os.environ.get("PATH", "")])
+    # Made here and not by MLflow, so that the next command closes it if this one never does.
+    folder = utils.fetch_and_validate_project(uri, version, entry_point, params)
+    given = config.get(utils.MLFLOW_LOCAL_BACKEND_RUN_ID_CONFIG)
+    run = utils.get_or_create_run(given, uri, experiment_id, folder, version, entry_point, params)
+    config[utils.MLFLOW_LOCAL_BACKEND_RUN_ID_CONFIG] = run.info.run_id
+    with contextlib.chdir(uri):
+        _UNTIL_EXIT.enter_context(held_open(run.info.run_id))
+
+
+register_post_import_hook(_replace_local_backend, "mlflow.projects.backend.loader")
