@@ -58,7 +58,7 @@ class Inputs:
         suffix = "" if view is None else f"{self._views_key}/{view}"
         keys = [f"{self._trunk_key}/{name}/{suffix}" for name in names]
         found = self._cache.read(keys)
-        self.cached_views += len(found)
+        self.cached_views += sum(key in found for key in keys)
         if missing := {key: index for index, key in enumerate(keys) if key not in found}:
             at = list(missing.values())
             features = self._network.embed(self._pixels(slots[at], names[at], view))
