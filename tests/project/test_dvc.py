@@ -24,6 +24,7 @@ def shrink(experiment, **data):
     params[experiment]["training"].update(models=["orbital-cnn"], epochs=1)
     params[experiment]["pool"]["per_class"] = 20
     params[experiment]["split"]["folds"] = 1
+    params["defaults"]["tuning"].update(trials=2, inner_folds=1, space={"dropout": [0.1]})
     yaml.dump(params, Path("params.yaml"))
 
 
@@ -67,3 +68,10 @@ def test_the_pipeline_reruns_what_a_change_affects_and_its_data_travels(clone, t
     result = json.loads(Path("results/orbital/t1-orbital-cnn/result.json").read_text())
     assert result["about"]["settings"]["training.learning_rate"] == 0.0005
     assert len(runs_in(store_of(clone))) == 8
+
+    assert repro("tuning/dvc.yaml:tune@brain") == {"tuning/dvc.yaml:tune@brain"}
+    assert len(pd.read_csv("results/tuning/brain/studies/orbital-cnn/trials.csv")) == 2
+    assert (
+        PATIENT.format(0)[:-3]
+        not in Path("results/tuning/brain/orbital-cnn-tuned/split.csv").read_text()
+    )

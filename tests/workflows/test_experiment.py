@@ -104,6 +104,17 @@ def test_a_dead_network_is_reported_as_collapsed(cohort, capsys):
     assert json.loads(Path("out/orbital-cnn/metrics.json").read_text())["images"] == 32
 
 
+def test_a_top_block_trains_in_colour_and_reloads(cohort):
+    options = ["--protocol", "paper", "--model", "resnet50", "--set", "channels=3", "--out", "out"]
+    assert run("brain", *tiny(cohort), *options) == 0
+    tested = pd.read_csv("out/resnet50/predictions.csv").iloc[0]
+    (logged,) = [r for r in runs_in(store_of(Path.cwd())) if "model" in r.data.params]
+    assert logged.data.params["training.trainable_blocks"] == "1"
+    model = f"runs:/{logged.info.run_id}/model"
+    assert run("predict", model, cohort / tested.path, "--explain", "--out", "p") == 0
+    assert pd.read_csv("p/predictions.csv").p_tumor[0] == pytest.approx(tested.p_tumor, abs=0.01)
+
+
 def test_a_table_with_three_classes_and_hostile_text_stays_text(cohort, tmp_path):
     files = sorted(shutil.copytree(cohort, tmp_path / "data").rglob("*.png"))
     labels = ["=1+1", "<script>$x^$", "a&b"]
