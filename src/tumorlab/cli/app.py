@@ -1,5 +1,6 @@
 """The `tumorlab` command. Workflows are imported inside commands, so that --help is instant."""
 
+import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -216,6 +217,8 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     cores.configure_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="tumorlab")
