@@ -1,5 +1,6 @@
 """Where tasks run: in this process, in local workers, or on a Ray cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -81,7 +82,7 @@ def _on_ray(address: str, workers: int) -> Iterator[Runner]:
         raise InputError("--ray needs Ray: pip install '.[cluster]' in the project.") from error
 
     try:
-        ray.init(address, logging_level="ERROR", log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
     try:
@@ -92,7 +93,7 @@ def _on_ray(address: str, workers: int) -> Iterator[Runner]:
             raise InputError(f"The Ray cluster at {address} offers no CPUs. Start a worker node.")
         slots = workers if workers > 1 else gpus or len(cpus)
         own_cores = max(1, min(*cpus, sum(cpus) // slots))
-        options = {
+        options: dict[str, Any] = {
             "num_cpus": own_cores,
             "num_gpus": 1 if gpus else 0,
             "max_calls": 0,  # keeps compiled steps between tasks, on GPUs too

@@ -97,7 +97,7 @@ def write_result(
         folds = predictions.fold.nunique()
         where = f" in {collapsed} of {folds} folds" if folds > 1 else ""
         note = f"Collapsed: {about['name']} gives one answer for every test image{where}."
-        marks = about["marks"] + ["collapsed"] * metrics["collapsed"]
+        marks = about["marks"] + ["collapsed"] * bool(metrics["collapsed"])
         about = about | {"marks": marks, "notes": [*about["notes"], note]}
     own = cohort.table[cohort.table.sequence == about["sequence"]]
     about = about | {
