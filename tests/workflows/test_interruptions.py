@@ -3,12 +3,12 @@ import signal
 from pathlib import Path
 
 import optuna
-import pandas as pd
 import psutil
 import pytest
 
 from tests.running import run, runs_in, start, store_of, succeed, tiny, wait_for
 from tests.servers import free_port, kill_tree, mlflow_server
+from tumorlab.results import Result
 from tumorlab.training import checkpoint
 
 
@@ -38,6 +38,8 @@ def uninterrupted(tmp_path_factory, cohort):
 
 @pytest.mark.parametrize(("how", "workers"), [("SIGKILL", 2), ("SIGTERM", 1), ("SIGINT", 1)])
 def test_a_killed_training_goes_on_to_the_same_result(cohort, uninterrupted, how, workers):
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = start("tumorlab", *training(cohort), "--workers", workers)
     wait_for(checkpoints, process)
     children = psutil.Process(process.pid).children(recursive=True)
@@ -51,7 +53,7 @@ def test_a_killed_training_goes_on_to_the_same_result(cohort, uninterrupted, how
 
     assert run(*training(cohort)) == 0
     assert predictions() == uninterrupted
-    history = pd.read_csv("out/orbital-cnn/history.csv", float_precision="round_trip")
+    history = Result.read(Path("out/orbital-cnn")).history
     assert first_epochs <= set(history.seconds)
     assert statuses() == ["FINISHED", "FINISHED", "KILLED"]
     assert not list(Path(".tumorlab/work").iterdir())
