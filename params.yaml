@@ -17,6 +17,7 @@ defaults:
     crop: none
     size: 224
     channels: auto
+    masks: true
     data_seed: 0
     per_class: none
     known_cohorts: []
@@ -147,6 +148,7 @@ train:
   augmentation:
     views: 4
   training:
+    models: [dinov2]
     epochs: 30
     dropout: 0.2
 

@@ -20,6 +20,12 @@ def threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count(), thread_name_prefix="tumorlab")
 
 
+@cache
+def loader() -> ThreadPoolExecutor:
+    """Apart from `threads`, on which it may wait."""
+    return ThreadPoolExecutor(1, thread_name_prefix="tumorlab-loader")
+
+
 def tensorflow_environment(own_cores: int) -> dict[str, str]:
     return {
         "TF_NUM_INTRAOP_THREADS": "1",

@@ -68,6 +68,7 @@ class KnownCohort(Section):
 
 class PoolSettings(Preprocessing):
     channels: Literal["auto", 1, 3]
+    masks: bool
     data_seed: Seed
     per_class: Literal["none", "auto"] | Annotated[Count, Field(le=100_000)]
     known_cohorts: tuple[KnownCohort, ...]

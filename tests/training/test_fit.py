@@ -14,7 +14,7 @@ from tumorlab.params import load_settings
 from tumorlab.training import feature_cache
 from tumorlab.training.fit import fit, stratified_order
 from tumorlab.training.task import Rows, Task
-from tumorlab.training.trainer import trainer_for
+from tumorlab.training.trainer import Batch, trainer_for
 
 CLASSES = ("normal", "tumor")
 TABLE = pd.DataFrame({"slot": range(28), "variant": 0, "label": CLASSES * 14})
@@ -50,8 +50,9 @@ def test_sharded_steps_are_those_of_stock_keras():
     stock.compile(keras.optimizers.Adam(0.001), "binary_crossentropy")
 
     images, labels = IMAGES[:7], np.arange(7, dtype=np.int32) % 2
+    masks, weights = np.ones((7, 32), "f"), np.full(7, 1 / 7, "f")
     for _ in range(3):
-        trainer.step(images, np.ones((7, 32), "f"), labels, np.full(7, 1 / 7, "f"))
+        trainer.step(Batch(images, masks, labels, weights, np.zeros((7, 0, 0), "f")))
         stock.train_on_batch(images, labels)
     ours = weights_of(trainer.network.top).values()
     for before, after, expected in zip(start.values(), ours, stock.get_weights(), strict=True):

@@ -37,3 +37,8 @@ class Augmenter(threading.local):
         """uint8 (size, size, channels) to the same."""
         self._pipeline.set_random_seed(seed)
         return self._pipeline(image=image)["image"]
+
+    def mask(self, mask: np.ndarray, seed: int) -> np.ndarray:
+        """Moved as the image of the same seed is."""
+        self._pipeline.set_random_seed(seed)
+        return self._pipeline(image=mask, mask=mask)["mask"]

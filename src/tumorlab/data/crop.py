@@ -64,6 +64,12 @@ def model_input(pixels: np.ndarray, preprocessing: Preprocessing, channels: int)
     return np.broadcast_to(resized.reshape(size, size, -1), (size, size, channels)).copy()
 
 
+def lesion_input(pixels: np.ndarray, mask: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
+    """The mask where it falls on the slice's model input: uint8 (size, size, 1), 255 inside."""
+    cut = input_window(pixels, preprocessing).cut(mask).astype(np.uint8) * 255
+    return cv2.resize(cut, (preprocessing.size,) * 2, interpolation=cv2.INTER_AREA)[..., None]
+
+
 def _window(shares: np.ndarray, width: int, height: int) -> Window:
     edges = shares * [width, height, width, height]
     return Window(*map(int, np.floor(edges[:2])), *map(int, np.ceil(edges[2:])))

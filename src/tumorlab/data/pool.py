@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from tumorlab.data.cohort import Cohort
-from tumorlab.data.crop import model_input
+from tumorlab.data.crop import lesion_input, model_input
 from tumorlab.data.filters import apply_filters
 from tumorlab.data.oversampling import list_variants
 from tumorlab.data.reading import pixel_hash, read_parallel
@@ -40,7 +41,8 @@ class StoredImages:
 @dataclass(frozen=True)
 class Pool:
     """`table`: a row per variant, with its source `image`, `filters`, `slot` in `images`, and the
-    hash of the stored pixels as `content`."""
+    hash of the stored pixels as `content`. Masks are stored there too, at `lesion_slot` and with
+    the hash `lesion_content`: -1 and "" for an image without one."""
 
     table: pd.DataFrame
     images: StoredImages
@@ -57,7 +59,7 @@ class Pool:
 
 
 def pool_key(cohort: Cohort, settings: PoolSettings) -> str:
-    rows = cohort.table[["image", "label", "sequence"]].to_numpy().tolist()
+    rows = cohort.table[["image", "label", "sequence", "lesion"]].to_numpy().tolist()
     code = code_digest("data/pool.py", "data/crop.py", "data/filters.py", "data/oversampling.py")
     return digest(rows, cohort.classes, settings.model_dump(mode="json"), code)
 
@@ -66,12 +68,24 @@ def open_pool(folder: Path, cohort: Cohort, settings: PoolSettings) -> Pool:
     """The pool in `folder`, made anew unless it is whole and of this cohort and these settings."""
     variants = list_variants(cohort.table, cohort.classes, settings)
     variants["slot"] = variants.groupby(["image", "filters"], sort=False).ngroup()
+    variants["lesion_slot"] = _lesion_slots(variants, cohort) if settings.masks else -1
     needed = 3 if cohort.details.coloured.mean() > _COLOUR_SHARE else 1
     channels = needed if settings.channels == "auto" else settings.channels
     images = StoredImages(folder / "images.uint8", settings.size, channels)
     key = pool_key(cohort, settings)
     contents = _stored_contents(images, key) or _write(folder, cohort, variants, settings, images)
-    return Pool(variants.assign(content=np.array(contents)[variants.slot]), images)
+    hashes = np.array([*contents, ""])
+    return Pool(
+        variants.assign(content=hashes[variants.slot], lesion_content=hashes[variants.lesion_slot]),
+        images,
+    )
+
+
+def _lesion_slots(variants: pd.DataFrame, cohort: Cohort) -> pd.Series:
+    """After the images' slots, one for each mask of an image, whatever its filters."""
+    masked = variants[["row", "image"]].join(cohort.table.lesion, on="row").query("lesion != ''")
+    slots = masked.groupby(["image", "lesion"], sort=False).ngroup() + variants.slot.max() + 1
+    return slots.reindex(variants.index, fill_value=-1)
 
 
 def _stored_contents(images: StoredImages, key: str) -> list[str] | None:
@@ -99,14 +113,21 @@ def _write(
 
     def inputs_of(item: tuple[int, list[str]]) -> list[np.ndarray]:
         pixels = cohort.pixels(item[0])
-        filtered = (apply_filters(pixels, chain) for chain in item[1])
+        filtered = (apply_filters(pixels, filters) for filters in item[1])
         return [model_input(copy, settings.preprocessing, images.channels) for copy in filtered]
 
+    def lesion_of(row: int) -> list[np.ndarray]:
+        mask = cohort.mask(row)
+        assert mask is not None
+        lesion = lesion_input(cohort.pixels(row), mask, settings.preprocessing)
+        return [lesion.repeat(images.channels, axis=-1)]
+
+    masked = variants[variants.lesion_slot >= 0].drop_duplicates("lesion_slot").row.tolist()
     contents: list[str] = []
     with replacing(folder) as draft:
         draft.mkdir()
         with (draft / images.file.name).open("wb") as file:
-            for inputs in read_parallel(inputs_of, wanted):
+            for inputs in chain(read_parallel(inputs_of, wanted), read_parallel(lesion_of, masked)):
                 file.writelines(image.data for image in inputs)
                 contents += map(pixel_hash, inputs)
         write_csv(draft / "pool.csv", variants.drop(columns="row"))

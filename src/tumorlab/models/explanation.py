@@ -1,4 +1,4 @@
-"""Grad-CAM on a network's last feature map.
+"""Grad-CAM on a network's last feature map, unless its head scores each cell by itself.
 
 Gradient times activation is summed cell by cell. Under an averaging head that is Grad-CAM exactly;
 under a flattening head, Grad-CAM's spatial mean would discard where the head looks.
@@ -39,6 +39,10 @@ class Explainer:
 
     def _evidence(self, features: Tensor, targets: Tensor) -> Tensor:
         features = tf.cast(features, self._network.top.inputs[0].dtype)
+        if self._network.lesion_grid:
+            _, shares = self._network.infer(features)
+            units = tf.minimum(targets, shares.shape[-1] - 1)
+            return tf.gather(shares, units, axis=-1, batch_dims=1)
         with tf.GradientTape() as tape:
             tape.watch(features)
             logits, last_map = self._network.infer(features)

@@ -29,12 +29,16 @@ class Network:
     randomness needs no saved state. If `averages`, the top sees the map only through its mean.
     Unpadded convolutions leave a map that does not span the input: `cells` then gives the pixel
     at the centre of its first cell, and the pixels from one cell to the next.
+
+    With a `lesion_grid`, the top looks for the lesion among that many cells a side. Its last map is
+    then each cell's share in each logit, and a third output is each cell's logit of being lesion.
     """
 
     top: keras.Model
     trunk: keras.Model | None = None
     averages: bool = False
     cells: tuple[float, int] | None = None
+    lesion_grid: int = 0
 
     @property
     def mask_width(self) -> int:
@@ -65,14 +69,15 @@ class Network:
 
     def infer(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (n, classes) and the last feature map, without dropout."""
-        return self.forward(features, tf.ones((1, self.mask_width)))
+        logits, last_map, *_ = self.forward(features, tf.ones((1, self.mask_width)))
+        return logits, last_map
 
-    def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        logits, last_map = self.top([features, mask])
+    def forward(self, features: Tensor, mask: Tensor) -> list[Tensor]:
+        logits, *maps = self.top([features, mask])
         if logits.shape[-1] == 1:
             # A sigmoid unit is a softmax over its logit and zero.
             logits = tf.concat([tf.zeros_like(logits), logits], axis=-1)
-        return logits, last_map
+        return [logits, *maps]
 
     @cached_property
     def _probabilities(self) -> Callable[[np.ndarray], Tensor]:

@@ -14,19 +14,37 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Architecture:
-    """`module` has `build(blueprint, pretrained) -> Network`."""
+    """`module` has `build(blueprint, pretrained) -> Network`, and builds on `helpers`.
+
+    `views` stands in for a new view each epoch, where a view costs far more than an epoch.
+    """
 
     module: str
     description: str
     weights: Source | None = None
+    helpers: tuple[str, ...] = ()
+    fine_tunes: bool = False
+    learns_from_masks: bool = False
+    views: int | None = None
 
     @property
     def code_digest(self) -> str:
         """Of the files that not every architecture uses."""
-        return code_digest(f"models/{self.module}.py", *["models/backbone.py"] * bool(self.weights))
+        return code_digest(*(f"models/{name}.py" for name in (self.module, *self.helpers)))
 
 
 ARCHITECTURES = {
+    "dinov2": Architecture(
+        "dinov2",
+        "a head that scores every patch of DINOv2-small",
+        Source(
+            "facebook/dinov2-small",
+            "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        ),
+        helpers=("backbone", "transformer"),
+        learns_from_masks=True,
+        views=4,
+    ),
     "orbital-cnn": Architecture("orbital_cnn", "a 15-layer CNN trained from scratch"),
     "brain-cnn": Architecture("brain_cnn", "an 8-convolution CNN trained from scratch"),
     "vgg16": Architecture(
@@ -36,6 +54,8 @@ ARCHITECTURES = {
             "timm/vgg16.tv_in1k",
             "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
         ),
+        helpers=("backbone",),
+        fine_tunes=True,
     ),
     "resnet50": Architecture(
         "resnet50",
@@ -44,6 +64,8 @@ ARCHITECTURES = {
             "timm/resnet50.tv_in1k",
             "5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
         ),
+        helpers=("backbone",),
+        fine_tunes=True,
     ),
     "inception-v3": Architecture(
         "inception_v3",
@@ -52,6 +74,8 @@ ARCHITECTURES = {
             "timm/inception_v3.tv_in1k",
             "9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb",
         ),
+        helpers=("backbone",),
+        fine_tunes=True,
     ),
 }
 

@@ -24,7 +24,7 @@ def methods_paragraph(settings: Settings, model: str, facts: Mapping[str, Any]) 
         _data(settings, facts),
         _split(settings, facts),
         _inputs(settings, facts),
-        _augmentation(settings),
+        _augmentation(settings, facts),
         _training(settings, model, facts),
         _decision(settings, facts),
         EVALUATION,
@@ -95,7 +95,7 @@ def _inputs(settings: Settings, facts: Mapping[str, Any]) -> str:
     )
 
 
-def _augmentation(settings: Settings) -> str:
+def _augmentation(settings: Settings, facts: Mapping[str, Any]) -> str:
     augmentation = settings.augmentation
     steps = {
         "horizontal flips": augmentation.flip,
@@ -107,7 +107,7 @@ def _augmentation(settings: Settings) -> str:
     }
     if not (used := [step for step, amount in steps.items() if amount]):
         return "Training images were not augmented."
-    views = f"in {augmentation.views} fixed views" if augmentation.views else "afresh each epoch"
+    views = f"in {facts['views']} fixed views" if facts["views"] else "afresh each epoch"
     return f"Training images were augmented {views} by {', '.join(used)}."
 
 
@@ -115,8 +115,10 @@ def _training(settings: Settings, model: str, facts: Mapping[str, Any]) -> str:
     training, architecture = settings.training, ARCHITECTURES[model]
     network = architecture.description
     if architecture.weights:
-        blocks = training.trainable_blocks
+        blocks = training.trainable_blocks * architecture.fine_tunes
         network += f", with {blocks} top block(s) trainable" if blocks else ", frozen"
+    if facts["learned_from_masks"]:
+        network += "; training images' masks taught it where to look, and prediction used none"
     stop = f", stopping after {training.patience} without improvement" if training.patience else ""
     kept = "with the lowest validation loss" if training.keep == "best" else "that came last"
     balanced = " Classes, and groups within a class, had equal weight in the loss."

@@ -11,12 +11,14 @@ from tumorlab.models.network import weights_of
 from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
 from tumorlab.training.inputs import Inputs
 from tumorlab.training.task import Fitted, Rows, Task
-from tumorlab.training.trainer import Trainer, trainer_for
+from tumorlab.training.trainer import Batch, Trainer, trainer_for
 
 # Hears the history after each epoch, and returns True to end the fit there.
 OnEpoch = Callable[[list[dict[str, Any]]], bool | None]
 
 _SMALLEST_PROBABILITY = 1e-7
+# Checkpoints are a second apart for this many weights, so that they take about 1% of the time.
+_WEIGHTS_PER_SECOND = 400_000
 
 
 def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
@@ -32,7 +34,8 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
     if state:
         trainer.restore(state)
     inputs = Inputs(task, trainer.network)
-    clock = time.perf_counter()
+    pause = trainer.network.top.count_params() // _WEIGHTS_PER_SECOND
+    clock = saved = time.perf_counter()
     while not fitted.finished:
         epoch = len(fitted.history) + 1
         record, probabilities = _run_epoch(task, trainer, inputs, epoch)
@@ -48,8 +51,9 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
         best_epoch = 1 + np.argmin([past["validation_loss"] for past in fitted.history])
         stalled = settings.patience is not None and epoch - best_epoch >= settings.patience
         fitted.finished = bool(on_epoch(fitted.history) or stalled or epoch == settings.epochs)
-        if checkpoint:
+        if checkpoint and (fitted.finished or clock - saved >= pause):
             save_checkpoint(checkpoint, fitted, {} if fitted.finished else trainer.state())
+            saved = clock
     return fitted
 
 
@@ -72,12 +76,13 @@ def _run_epoch(
     view = (epoch - 1) % (task.augmentation.views or epoch)
     seen = np.empty((len(train), task.blueprint.classes), np.float32)
     order = stratified_order(train.labels, random)
-    for rows, batch in inputs.batches(train, order, settings.batch_size, view):
+    for rows, features in inputs.batches(train, order, settings.batch_size, view):
         kept = random.random((len(rows), trainer.network.mask_width)) >= settings.dropout
         masks = kept / np.float32(1 - settings.dropout)
         # A short last batch counts for its few images, not for a whole batch of noise.
         weights = train.weights[rows] / np.float32(min(settings.batch_size, len(train)))
-        seen[rows] = trainer.step(batch, masks, train.labels[rows], weights)
+        lesions = inputs.lesions(rows, view)
+        seen[rows] = trainer.step(Batch(features, masks, train.labels[rows], weights, lesions))
     cached = inputs.cached_views - cached_before
     validation = np.concatenate(
         [trainer.network.probabilities(batch) for batch in inputs.unchanged(task.validation)]

@@ -1,9 +1,12 @@
 """What a network's top is fed: augmented pixels, or a frozen trunk's features of them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.metadata import version
+from itertools import chain, pairwise
 
+import cv2
 import numpy as np
 
 from tumorlab import cores, workspace
@@ -15,8 +18,10 @@ from tumorlab.models.network import Network
 from tumorlab.training.feature_cache import FeatureCache
 from tumorlab.training.task import Rows, Task
 
-# Rows loaded at a time: enough to keep every core busy, few enough to bound memory.
-_BLOCK = 256
+# Loaded at a time: enough to keep every core busy, yet so little that its memory is reused.
+_BLOCK_ROWS, _BLOCK_BYTES = 256, 2**24
+# All folds share the cache, and between them they see up to this many times the images of one.
+_ALL_FOLDS = 2.5
 _LIBRARIES = (tf.__version__, keras.__version__, version("albumentations"), ON_GPU)
 
 
@@ -28,7 +33,14 @@ class Inputs:
         self._task = task
         self._network = network
         self._augment = Augmenter(task.augmentation)
-        self._cache = FeatureCache(workspace.local_folder("features"))
+        self._lesions: dict[int | None, np.ndarray] = {}
+        spec = network.input_spec
+        self._shape = [side or 1 for side in spec.shape[1:]]
+        views = 1 + min(task.training.epochs, task.augmentation.views or task.training.epochs)
+        row_bytes = math.prod(self._shape) * spec.dtype.size
+        self._block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, _BLOCK_ROWS))
+        needed = _ALL_FOLDS * len(task.train) * views * row_bytes
+        self._cache = FeatureCache(workspace.local_folder("features"), needed)
         trunk = asdict(task.blueprint) | {"classes": None}
         self._trunk_key = digest(trunk, code_digest("models/*.py"), _LIBRARIES)
         self._views_key = digest(
@@ -40,17 +52,38 @@ class Inputs:
     def batches(
         self, rows: Rows, order: np.ndarray, size: int, view: int | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each batch's positions in `rows`, and its inputs."""
-        block_size = size * max(1, _BLOCK // size)
-        for start in range(0, len(order), block_size):
-            block = order[start : start + block_size]
-            inputs = self._load(rows.slots[block], rows.names[block], view)
+        """Each batch's positions in `rows`, and its inputs. The next block loads meanwhile."""
+        blocks = _blocks(order, size * max(1, self._block // size))
+        loading = (
+            cores.loader().submit(self._load, rows.slots[block], rows.names[block], view)
+            for block in blocks
+        )
+        for block, (loaded, _) in zip(blocks, pairwise(chain(loading, [None])), strict=True):
+            assert loaded is not None
+            inputs = loaded.result()
             for first in range(0, len(block), size):
                 yield block[first : first + size], inputs[first : first + size]
 
     def unchanged(self, rows: Rows) -> Iterator[np.ndarray]:
-        for _, inputs in self.batches(rows, np.arange(len(rows)), _BLOCK, None):
+        for _, inputs in self.batches(rows, np.arange(len(rows)), self._block, None):
             yield inputs
+
+    def lesions(self, rows: np.ndarray, view: int | None) -> np.ndarray:
+        """(rows, grid, grid): the share of each cell that is lesion, in this view of these training
+        rows. All 0 for a row without a mask."""
+        grid, lesions = self._network.lesion_grid, self._task.lesions
+        if lesions is None:
+            return np.zeros((len(rows), grid, grid), np.float32)
+        if view not in self._lesions:
+            shares = self._lesions[view] = np.zeros((len(lesions.slots), grid, grid), np.uint8)
+            for block in _blocks(np.flatnonzero(lesions.slots >= 0), _BLOCK_ROWS):
+                names = self._task.train.names[block]
+                masks = self._pixels(lesions.slots[block], names, view, masks=True)
+                shares[block] = [
+                    cv2.resize(mask[..., 0], (grid, grid), interpolation=cv2.INTER_AREA)
+                    for mask in masks
+                ]
+        return self._lesions[view][rows] / np.float32(255)
 
     def _load(self, slots: np.ndarray, names: np.ndarray, view: int | None) -> np.ndarray:
         if self._network.trunk is None:
@@ -62,17 +95,25 @@ class Inputs:
         if missing := {key: index for index, key in enumerate(keys) if key not in found}:
             at = list(missing.values())
             features = self._network.embed(self._pixels(slots[at], names[at], view))
-            computed = {key: row.tobytes() for key, row in zip(missing, features, strict=True)}
+            computed = {
+                key: memoryview(row.tobytes()) for key, row in zip(missing, features, strict=True)
+            }
             self._cache.write(computed)
             found |= computed
-        spec = self._network.input_spec
-        joined = np.frombuffer(b"".join(found[key] for key in keys), spec.dtype.as_numpy_dtype)
-        return joined.reshape(len(keys), *(side or 1 for side in spec.shape[1:]))
+        dtype = self._network.input_spec.dtype.as_numpy_dtype
+        return np.frombuffer(b"".join(found[key] for key in keys), dtype).reshape(-1, *self._shape)
 
-    def _pixels(self, slots: np.ndarray, names: np.ndarray, view: int | None) -> np.ndarray:
+    def _pixels(
+        self, slots: np.ndarray, names: np.ndarray, view: int | None, *, masks: bool = False
+    ) -> np.ndarray:
         images = self._task.images[slots]
         if view is not None:
             seeds = [seed_of("view", name, view, self._task.data_seed) for name in names]
-            for index, augmented in enumerate(cores.threads().map(self._augment, images, seeds)):
+            augment = self._augment.mask if masks else self._augment
+            for index, augmented in enumerate(cores.threads().map(augment, images, seeds)):
                 images[index] = augmented
         return images
+
+
+def _blocks(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -1,6 +1,7 @@
 """The unit of work. A task holds no user's paths and no test row."""
 
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -44,6 +45,20 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Lesions:
+    """The stored masks of the training rows: the slot -1 and the name "" where there is none."""
+
+    slots: np.ndarray
+    names: np.ndarray
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> Self | None:
+        if (table.lesion_slot < 0).all():
+            return None
+        return cls(table.lesion_slot.to_numpy(), table.lesion_content.to_numpy(str))
+
+
+@dataclass(frozen=True)
 class Task:
     blueprint: Blueprint
     training: TrainingSettings
@@ -54,8 +69,9 @@ class Task:
     train: Rows
     validation: Rows
     checkpoints: Path | None = None
+    lesions: Lesions | None = None
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Equal for tasks with the same result."""
         code = code_digest("models/*.py", "training/*.py", "data/augmentation.py")
@@ -68,6 +84,7 @@ class Task:
             [part.names.tolist(), part.labels.tolist(), part.weights.tolist()]
             for part in (self.train, self.validation)
         ]
+        rows += [self.lesions.names.tolist()] if self.lesions else []
         settings = [self.training.model_dump(exclude={"models"}), self.augmentation.model_dump()]
         return digest(asdict(self.blueprint), settings, self.data_seed, self.fold, rows)
 
@@ -78,12 +95,17 @@ class Task:
     def portable(self) -> Self:
         """For another machine: with its own images in memory, and no folder of this one."""
         slots = np.union1d(self.train.slots, self.validation.slots)
+        lesions = self.lesions
+        if lesions:
+            slots = np.union1d(slots, lesions.slots[lesions.slots >= 0])
+            moved = np.where(lesions.slots < 0, -1, np.searchsorted(slots, lesions.slots))
+            lesions = replace(lesions, slots=moved)
         train, validation = (
             replace(part, slots=np.searchsorted(slots, part.slots))
             for part in (self.train, self.validation)
         )
-        images = self.images[slots]
-        return replace(self, images=images, train=train, validation=validation, checkpoints=None)
+        parts: dict[str, Any] = {"train": train, "validation": validation, "lesions": lesions}
+        return replace(self, images=self.images[slots], checkpoints=None, **parts)
 
 
 @dataclass

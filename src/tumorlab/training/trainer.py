@@ -3,6 +3,7 @@
 import gc
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,18 @@ from tumorlab.models.registry import build_network
 # The papers' Adam, which are Keras's defaults.
 _BETA_1, _BETA_2 = 0.9, 0.999
 _LARGE_TOP = 2_000_000
+# A lesion covers few cells, so that the mean loss over all cells is small beside the class's.
+_LESION_WEIGHT = 30
+
+
+class Batch(NamedTuple):
+    """`masks` are dropout's. `lesions` are the shares of each cell that a lesion covers."""
+
+    inputs: Tensor
+    masks: Tensor
+    labels: Tensor
+    weights: Tensor
+    lesions: Tensor
 
 
 class Trainer:
@@ -33,12 +46,13 @@ class Trainer:
         self._rate_and_epsilon = tf.Variable([0.0, 0.0])
         self._shard = self._shard_size()
 
-        batch = [
+        batch = Batch(
             self.network.input_spec,
             tf.TensorSpec((None, self.network.mask_width)),
             tf.TensorSpec((None,), tf.int32),
             tf.TensorSpec((None,)),
-        ]
+            tf.TensorSpec((None, self.network.lesion_grid, self.network.lesion_grid)),
+        )
         gradients = [tf.TensorSpec(variable.shape) for variable in self._variables]
         if self._shard is None:
             self._whole_step = compiled(self._learn, *batch)
@@ -72,14 +86,11 @@ class Trainer:
             variable.assign(state[name])
         self._steps.assign(state["steps"][0])
 
-    def step(
-        self, inputs: np.ndarray, masks: np.ndarray, labels: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
+    def step(self, batch: Batch) -> np.ndarray:
         """One update on the batch's weighted sum of losses. Returns the probabilities before it."""
-        batch = (inputs, masks, labels, weights)
         if self._shard is None:
             return self._whole_step(*batch).numpy()
-        count = math.ceil(len(labels) / self._shard)
+        count = math.ceil(len(batch.labels) / self._shard)
         shards = [np.array_split(part, count) for part in batch]
         total, probabilities = None, []
         # Summed in a fixed order, whichever thread finishes first.
@@ -93,17 +104,18 @@ class Trainer:
         if ON_GPU or self.network.averages:
             return None
         # Each shard has a gradient of every weight, which outweighs the cache in a large top.
-        if self.network.top.count_params() > _LARGE_TOP:
+        if self.network.trunk or self.network.top.count_params() > _LARGE_TOP:
             return 8
         return 8 if self.blueprint.precision == "bfloat16" else 2
 
-    def _gradients(
-        self, inputs: Tensor, masks: Tensor, labels: Tensor, weights: Tensor
-    ) -> tuple[list[Tensor], Tensor]:
+    def _gradients(self, *parts: Tensor) -> tuple[list[Tensor], Tensor]:
+        batch = Batch(*parts)
         with tf.GradientTape() as tape:
-            logits, _ = self.network.forward(inputs, masks)
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-            loss = tf.reduce_sum(losses * weights)
+            logits, *maps = self.network.forward(batch.inputs, batch.masks)
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch.labels, logits)
+            if self.network.lesion_grid:
+                losses += _lesion_losses(batch.lesions, maps[1][..., 0])
+            loss = tf.reduce_sum(losses * batch.weights)
         return tape.gradient(loss, self._variables), tf.nn.softmax(logits)
 
     def _apply(self, gradients: list[Tensor]) -> None:
@@ -131,6 +143,12 @@ class Trainer:
         gradients, probabilities = self._gradients(*batch)
         self._apply(gradients)
         return probabilities
+
+
+def _lesion_losses(shares: Tensor, logits: Tensor) -> Tensor:
+    """An image without a mask teaches nothing: it may have a lesion that nobody outlined."""
+    losses = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(shares, logits), (1, 2))
+    return _LESION_WEIGHT * losses * tf.sign(tf.reduce_max(shares, (1, 2)))
 
 
 _current: list[Trainer] = []

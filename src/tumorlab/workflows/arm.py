@@ -155,6 +155,8 @@ def _describe_arm(
         "calibrated": sum(bool(each.intercepts) for each in calibrations),
         "thresholded": any(each.threshold != 0.5 for each in calibrations),
         "precision": tasks[0].blueprint.precision,
+        "views": tasks[0].augmentation.views,
+        "learned_from_masks": any(task.lesions for task in tasks),
     }
     flow = flow_to(prepared, arm.sequence) + [("Oversampled", counted(copies))] * bool(len(copies))
     flow += [

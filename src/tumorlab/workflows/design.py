@@ -15,7 +15,7 @@ from tumorlab.models.precision import choose_precision
 from tumorlab.models.pretrained import fetch
 from tumorlab.models.registry import ARCHITECTURES
 from tumorlab.settings import Settings
-from tumorlab.training.task import Rows, Task
+from tumorlab.training.task import Lesions, Rows, Task
 from tumorlab.workflows.prepare import Prepared, pool_of
 
 
@@ -74,25 +74,28 @@ class Design:
         if settings.split.by == "group":
             refuse_leaks(**parts)
         classes, training = self.prepared.cohort.classes, settings.training
+        architecture = ARCHITECTURES[arm.model]
         blueprint = Blueprint(
             arm.model,
             len(classes),
             self.pool.images.size,
             self.pool.images.channels,
-            training.trainable_blocks if ARCHITECTURES[arm.model].weights else 0,
+            training.trainable_blocks if architecture.fine_tunes else 0,
             choose_precision(training.precision),
         )
+        views = settings.augmentation.views or architecture.views
         balanced = training.weighting == "balanced"
         return Task(
             blueprint,
             training,
-            settings.augmentation,
+            settings.augmentation.model_copy(update={"views": views}),
             settings.pool.data_seed,
             fold.number,
             self.pool.images,
             Rows.of(parts["train"], classes, balanced=balanced),
             Rows.of(parts["validation"], classes, balanced=balanced),
             checkpoints,
+            Lesions.of(parts["train"]) if architecture.learns_from_masks else None,
         )
 
 

@@ -143,7 +143,7 @@ def _explained(
 def _localisation(
     cohort: Cohort, classifier: Classifier, predictions: pd.DataFrame
 ) -> dict[str, Any] | None:
-    masked = predictions[cohort.table.has_mask[predictions.row].to_numpy()]
+    masked = predictions[cohort.table.lesion[predictions.row].to_numpy() != ""]
     # Hash order is a fair sample, and the same one for every model.
     sample = masked.drop_duplicates("image").sort_values("image").head(_MOST_LOCALISED)
     hits, chances, groups = [], [], []

@@ -149,9 +149,10 @@ def test_matlab_files_label_themselves(folder):
             file["cjdata/tumorMask"] = np.eye(16, dtype=np.uint8)
         with folder.path(f"{number}.mat").open("r+b") as stream:
             stream.write(b"MATLAB 7.3 MAT-file")
-    assert folder.rows("label", "patient", "has_mask") == [
-        ["meningioma", "71", True],
-        ["glioma", "72", True],
-        ["pituitary", "73", True],
+    assert folder.rows("label", "patient") == [
+        ["meningioma", "71"],
+        ["glioma", "72"],
+        ["pituitary", "73"],
     ]
+    assert folder.load().table.lesion.all()
     assert folder.load().mask(0).sum() == 16

@@ -61,7 +61,7 @@ def test_a_mask_chooses_slices(volume):
     folder.volume("m.nii", marked=[3, 4])
     cohort = folder.load(slices="all")
     assert (numbers(cohort), cohort.notes) == ([3, 4], (LESION_NOTE,))
-    assert cohort.table["has_mask"].tolist() == [False, True, True]
+    assert (cohort.table.lesion != "").tolist() == [False, True, True]
     assert cohort.mask(0) is None
     assert cohort.mask(1).sum() == 16
 

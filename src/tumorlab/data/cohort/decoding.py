@@ -27,7 +27,7 @@ class Decoded:
     label: str
     own_patient: str
     image: str
-    has_mask: bool
+    lesion: str
     knows_lesion: bool
     details: dict[str, str | float]
     measured: Any
@@ -70,7 +70,7 @@ def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
             label=entry.label or piece.label,
             own_patient=piece.patient,
             image=pixel_hash(piece.pixels),
-            has_mask=piece.mask is not None and bool(piece.mask.any()),
+            lesion=pixel_hash(piece.mask) if piece.mask is not None and piece.mask.any() else "",
             knows_lesion=choice.knows_lesion,
             details=_details(piece),
             measured=measure(piece.pixels),

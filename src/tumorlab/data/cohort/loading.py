@@ -133,7 +133,7 @@ def _table(rows: list[Decoded], class_of: dict[str, str]) -> pd.DataFrame:
             "sequence": [row.entry.sequence for row in rows],
             "given_split": [row.entry.given_split for row in rows],
             "image": [row.image for row in rows],
-            "has_mask": [row.has_mask for row in rows],
+            "lesion": [row.lesion for row in rows],
         }
     )
 

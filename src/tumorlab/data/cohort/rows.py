@@ -15,9 +15,9 @@ class Cohort:
     """`table`, `details` and `traits` share one RangeIndex.
 
     `table` holds path (as the user knows it; `vol.nii.gz#12` for a volume's slice), label, patient,
-    sequence, given_split (each "" when unknown), image (the pixel hash) and has_mask. `details`
-    describes the files, `traits` the patients; neither identifies anyone. Two `classes` are
-    (negative, positive), more are sorted. `notes` are sentences that every result must carry.
+    sequence, given_split and lesion (the mask's hash), each "" when unknown, and image (the pixel
+    hash). `details` describes the files, `traits` the patients; neither identifies anyone. Two
+    `classes` are (negative, positive), more are sorted. Every result must carry the `notes`.
     """
 
     table: pd.DataFrame
