@@ -6,12 +6,11 @@ import pandas as pd
 import pytest
 
 from tests.running import slice_of
-from tumorlab import workspace
+from tumorlab import cache, workspace
 from tumorlab.models.backend import keras
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.network import weights_of
 from tumorlab.params import load_settings
-from tumorlab.training import feature_cache
 from tumorlab.training.fit import fit, stratified_order
 from tumorlab.training.task import Rows, Task
 from tumorlab.training.trainer import Batch, trainer_for
@@ -98,8 +97,8 @@ def test_a_warm_damaged_or_deleted_cache_changes_no_result():
 
     folder = workspace.local_folder("features")
     for offset in (60_000, 0):
-        feature_cache._store(folder).close()
-        feature_cache._store.cache_clear()
+        cache._store(folder).close()
+        cache._store.cache_clear()
         with (folder / "cache.db").open("r+b") as file:
             file.seek(offset)
             file.write(b"damage" * 500)
@@ -119,3 +118,9 @@ def test_every_batch_has_its_share_of_each_class():
     order = stratified_order(labels, np.random.default_rng(0))
     assert sorted(order) == list(range(160))
     assert np.abs(labels[order].reshape(5, 32).sum(axis=1) - 24).max() <= 1
+
+
+def test_a_large_network_that_skips_checkpoints_still_keeps_its_result(tmp_path):
+    task = replace(task_of("brain-cnn", epochs=2), checkpoints=tmp_path)
+    first = fit(task)
+    assert same(first, fit(task, lambda history: pytest.fail("it trained again")))

@@ -23,7 +23,7 @@ def prepare(experiment: str, pool: Path) -> None:
     from tumorlab.params import load_settings
     from tumorlab.workflows.prepare import pool_of, prepare
 
-    made = pool_of(prepare(load_settings(experiment), shortcuts=False), pool)
+    made = pool_of(prepare(load_settings(experiment)), pool)
     terminal.say(f"{len(made.originals)} images, {len(made.copies)} to train on, in {pool}")
 
 

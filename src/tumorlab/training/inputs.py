@@ -1,6 +1,7 @@
 """What a network's top is fed: augmented pixels, or a frozen trunk's features of them."""
 
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.metadata import version
@@ -10,18 +11,19 @@ import cv2
 import numpy as np
 
 from tumorlab import cores, workspace
+from tumorlab.cache import Cache
 from tumorlab.data.augmentation import Augmenter
 from tumorlab.data.seeds import seed_of
 from tumorlab.files import code_digest, digest
 from tumorlab.models.backend import ON_GPU, keras, tf
 from tumorlab.models.network import Network
-from tumorlab.training.feature_cache import FeatureCache
 from tumorlab.training.task import Rows, Task
 
 # Loaded at a time: enough to keep every core busy, yet so little that its memory is reused.
 _BLOCK_ROWS, _BLOCK_BYTES = 256, 2**24
 # All folds share the cache, and between them they see up to this many times the images of one.
 _ALL_FOLDS = 2.5
+_GIGABYTE = 2**30
 _LIBRARIES = (tf.__version__, keras.__version__, version("albumentations"), ON_GPU)
 
 
@@ -36,11 +38,9 @@ class Inputs:
         self._lesions: dict[int | None, np.ndarray] = {}
         spec = network.input_spec
         self._shape = [side or 1 for side in spec.shape[1:]]
-        views = 1 + min(task.training.epochs, task.augmentation.views or task.training.epochs)
         row_bytes = math.prod(self._shape) * spec.dtype.size
         self._block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, _BLOCK_ROWS))
-        needed = _ALL_FOLDS * len(task.train) * views * row_bytes
-        self._cache = FeatureCache(workspace.local_folder("features"), needed)
+        self._cache = Cache(workspace.local_folder("features"), _cache_limit(task, row_bytes))
         trunk = asdict(task.blueprint) | {"classes": None}
         self._trunk_key = digest(trunk, code_digest("models/*.py"), _LIBRARIES)
         self._views_key = digest(
@@ -113,6 +113,14 @@ class Inputs:
             for index, augmented in enumerate(cores.threads().map(augment, images, seeds)):
                 images[index] = augmented
         return images
+
+
+def _cache_limit(task: Task, row_bytes: int) -> float:
+    """Room for all that the job rereads, or every epoch would run the trunk anew."""
+    if gigabytes := os.environ.get("TUMORLAB_CACHE_GB"):
+        return float(gigabytes) * _GIGABYTE
+    views = min(task.training.epochs, task.augmentation.views or task.training.epochs)
+    return max(4 * _GIGABYTE, _ALL_FOLDS * len(task.train) * (1 + views) * row_bytes)
 
 
 def _blocks(rows: np.ndarray, size: int) -> list[np.ndarray]:

@@ -18,7 +18,7 @@ from tumorlab.tracking.results import log_result
 from tumorlab.tracking.runs import start_run
 from tumorlab.workflows.experiment import Outcome
 from tumorlab.workflows.outputs import check_out, prediction_table, work_folder
-from tumorlab.workflows.prepare import Prepared, prepare, refuse_writing_into
+from tumorlab.workflows.prepare import Prepared, prepare
 from tumorlab.workflows.saved_model import locate_classifier
 
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ def evaluate(model: str, settings: Settings, out: Path | None, *, match_patients
     prepared = _in_sequence(prepared, classifier.about["sequence"])
     _refuse_overlap(prepared, classifier.about["trained_on"], match_patients)
     if out:
-        refuse_writing_into(prepared.location, out, "Choose another --out.")
-        check_out(out, [])
+        check_out(out, data=prepared.location)
     about = _describe(prepared, classifier)
     with work_folder(about["configuration"]) as work, start_run(f"evaluate {about['name']}") as run:
         predictions = _predictions(prepared, classifier)

@@ -21,7 +21,7 @@ from tumorlab.training.runners import Runner
 from tumorlab.training.task import Task
 from tumorlab.workflows.design import Arm, Design, lay_out
 from tumorlab.workflows.outputs import check_out, copy_result, prediction_table, work_folder
-from tumorlab.workflows.prepare import prepare, refuse_writing_into
+from tumorlab.workflows.prepare import prepare
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,7 @@ def plan_experiment(
     with terminal.progress("Reading and auditing the images"):
         design = lay_out(prepare(settings), pool_folder)
     if out.folder:
-        refuse_writing_into(design.prepared.location, out.folder, "Choose another --out.")
-        check_out(out.folder, [arm.name for arm in design.arms])
+        check_out(out.folder, [arm.name for arm in design.arms], design.prepared.location)
     for line in design.prepared.audit.lines():
         terminal.say(line)
     if changed := departures(settings):

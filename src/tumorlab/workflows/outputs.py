@@ -37,8 +37,15 @@ def work_folder(key: str) -> Iterator[Path]:
         lock.release()
 
 
-def check_out(out: Path, names: Iterable[str]) -> None:
+def refuse_writing_into(data: Path, target: Path, fix: str) -> None:
+    if data.is_dir() and target.resolve().is_relative_to(data.resolve()):
+        raise InputError(f"tumorlab would write to {target}, inside the data folder {data}. {fix}")
+
+
+def check_out(out: Path, names: Iterable[str] = (), data: Path | None = None) -> None:
     """Refuse, before any training, a place that cannot be written or holds someone's own files."""
+    if data:
+        refuse_writing_into(data, out, "Choose another --out.")
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:

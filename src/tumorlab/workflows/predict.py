@@ -31,7 +31,7 @@ def predict(model: str, inputs: Sequence[Path], out: Path | None, *, explain: bo
     if not found.scans:
         raise InputError(f"There is no image to predict.{listing(problems)}")
     if out:
-        check_out(out, [])
+        check_out(out)
 
     from tumorlab.models.classifier import Classifier
     from tumorlab.models.prediction import predict_slices

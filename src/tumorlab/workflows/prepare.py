@@ -10,14 +10,15 @@ from filelock import FileLock
 
 from tumorlab import workspace
 from tumorlab.data import identity
-from tumorlab.data.audit import Audit, audit_cohort
+from tumorlab.data.audit import Audit
 from tumorlab.data.cohort import Cohort
 from tumorlab.data.pool import Pool, open_pool, pool_key
 from tumorlab.data.selection import few_groups, shuffle_labels
 from tumorlab.data.sources import NAMES, is_demo, locate
-from tumorlab.errors import InputError
 from tumorlab.files import write_csv
 from tumorlab.settings import Settings
+from tumorlab.workflows.kept_audit import kept_audit
+from tumorlab.workflows.outputs import refuse_writing_into
 
 _POOLS_KEPT = 8
 _MARK_NOTES = {
@@ -63,13 +64,10 @@ class Prepared:
         return [*marks, *self.audit.warnings, *self.cohort.notes]
 
 
-def prepare(
-    settings: Settings, *, classes: tuple[str, ...] | None = None, shortcuts: bool = True
-) -> Prepared:
+def prepare(settings: Settings, *, classes: tuple[str, ...] | None = None) -> Prepared:
     location = locate(settings.data.source, settings.experiment)
     refuse_writing_into(location, workspace.root(), "Run the command from another folder.")
-    audit = audit_cohort(location, settings.data, classes, shortcuts)
-    return select(settings, location, audit)
+    return select(settings, location, kept_audit(location, settings.data, classes))
 
 
 def select(settings: Settings, location: Path, audit: Audit) -> Prepared:
@@ -92,11 +90,6 @@ def pool_of(prepared: Prepared, folder: Path | None = None) -> Pool:
         pool = open_pool(folder or _local_pool(pool_key(cohort, settings)), cohort, settings)
     columns: pd.DataFrame = cohort.table[["group", "person", "given_split"]]
     return replace(pool, table=pool.table.join(columns, on="row"))
-
-
-def refuse_writing_into(data: Path, target: Path, fix: str) -> None:
-    if data.is_dir() and target.resolve().is_relative_to(data.resolve()):
-        raise InputError(f"tumorlab would write to {target}, inside the data folder {data}. {fix}")
 
 
 def _local_pool(key: str) -> Path:

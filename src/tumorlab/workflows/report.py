@@ -25,7 +25,7 @@ def report_on(sources: Sequence[str], out: Path) -> list[Table]:
         results = [each for source in sources or [""] for each in _results(source, Path(scratch))]
         if not results:
             raise InputError("There is no finished run to report on. Train a model first.")
-        check_out(out, [])
+        check_out(out)
         return write_report(out, "tumorlab runs", _distinct(results))
 
 

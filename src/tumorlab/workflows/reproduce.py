@@ -21,7 +21,7 @@ from tumorlab.workflows.experiment import (
     work_key,
 )
 from tumorlab.workflows.outputs import check_out, work_folder
-from tumorlab.workflows.prepare import prepare, refuse_writing_into, select
+from tumorlab.workflows.prepare import prepare, select
 
 _SHUFFLED = {"control": "shuffled-labels"}
 _RUNS: dict[str, dict[str, str]] = {
@@ -57,9 +57,8 @@ def reproduce(
         for name, own in _RUNS.items()
     }
     if out:
-        refuse_writing_into(read.location, out, "Choose another --out.")
         for name, design in designs.items():
-            check_out(out / name, [arm.name for arm in design.arms])
+            check_out(out / name, [arm.name for arm in design.arms], read.location)
 
     strict, destination = designs["strict"], Destination(out)
     title = marked(f"reproduce {experiment} on {read.source_name}", strict.prepared.marks)

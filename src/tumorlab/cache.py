@@ -1,6 +1,5 @@
-"""A bounded store of trunk features. Whatever is wrong with it counts as a miss."""
+"""A bounded store of bytes on disk. Whatever is wrong with it counts as a miss."""
 
-import os
 import shutil
 import sqlite3
 import zlib
@@ -12,17 +11,14 @@ from pathlib import Path
 import diskcache
 
 _FAULTS = (sqlite3.Error, OSError, diskcache.Timeout)
-_GIGABYTE = 2**30
-_USUAL_LIMIT = 4 * _GIGABYTE
 
 
-class FeatureCache:
-    """`needed` is the bytes that the job reads again and again. Were they not to fit, every epoch
-    would run the trunk anew."""
+class Cache:
+    """The oldest entries go once it holds `limit` bytes, or half of the disk's free space."""
 
-    def __init__(self, folder: Path, needed: float) -> None:
+    def __init__(self, folder: Path, limit: float) -> None:
         self._folder = folder
-        self._needed = needed
+        self._limit = limit
 
     def read(self, keys: Sequence[str]) -> dict[str, memoryview]:
         try:
@@ -42,16 +38,11 @@ class FeatureCache:
     def write(self, entries: Mapping[str, memoryview]) -> None:
         with suppress(*_FAULTS):
             store = _store(self._folder)
-            store.reset("size_limit", self._limit(store.volume()), update=False)
+            room = (shutil.disk_usage(self._folder).free + store.volume()) / 2
+            store.reset("size_limit", min(self._limit, room), update=False)
             with store.transact(retry=True):
                 for key, content in entries.items():
                     store.set(key, _checksum(key, content) + content)
-
-    def _limit(self, held: int) -> float:
-        if gigabytes := os.environ.get("TUMORLAB_CACHE_GB"):
-            return float(gigabytes) * _GIGABYTE
-        room = (shutil.disk_usage(self._folder).free + held) / 2
-        return min(max(_USUAL_LIMIT, self._needed), room)
 
 
 @cache
