@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from tests.exports import write_export
@@ -128,6 +129,20 @@ def test_a_table_with_three_classes_and_hostile_text_stays_text(cohort, tmp_path
     assert "'=1+1" in set(pd.read_csv(folder / "predictions.csv").label)
     assert r"a\&b" in (folder / "tables/classes.tex").read_text()
     assert pd.read_csv(folder / "tables/characteristics.csv").Level.tolist() == ["f", "m"]
+
+
+def test_a_result_is_split_by_whether_the_strongest_shortcut_is_right(tmp_path):
+    cohort = write_cohort(tmp_path / "data", patients=60, slices=1)
+    # Tumours are saved larger, but for three.
+    for file in sorted(cohort.glob("tumor/*/*.png"))[3:]:
+        Image.open(file).resize((150, 150)).save(file)
+    options = ["--model", "orbital-cnn", "--folds", "2", "--out", "out"]
+    assert run("train", *tiny(cohort, 1), *options) == 0
+    table = pd.read_csv("out/orbital-cnn/tables/subgroups.csv")
+    assert table.Trait.str.startswith("shortcut").all()
+    images = dict(zip(table.Level, table.Images, strict=True))
+    assert images.keys() == {"is right", "is wrong"}
+    assert 1 <= images["is wrong"] <= 6
 
 
 def test_a_messy_export_becomes_a_model_that_names_nobody(tmp_path):

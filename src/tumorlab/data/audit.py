@@ -1,7 +1,7 @@
 """What is wrong with a cohort, and which of its slices must stay on one side of a split."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,7 +88,8 @@ class Audit:
                 for reason, rows in self.oddities.items()
             },
             "shortcuts": [
-                asdict(each) | {"flagged": each.flagged} for each in self.shortcuts or ()
+                {key: getattr(each, key) for key in ("family", "sequence", "auc", "bar", "flagged")}
+                for each in self.shortcuts or ()
             ],
             "warnings": list(self.warnings),
         }
@@ -120,6 +121,11 @@ class Audit:
             reasons = ", ".join(f"{reason} ({count:,})" for reason, count in passed_over.items())
             lines.append(f"Passed over: {reasons}.")
         return lines
+
+    def strongest_shortcut(self, sequence: str) -> Shortcut | None:
+        """Of those that are flagged."""
+        flagged = [s for s in self.shortcuts or () if s.flagged and s.sequence == sequence]
+        return max(flagged, key=lambda each: each.auc, default=None)
 
     @property
     def _patients(self) -> int:

@@ -1,7 +1,7 @@
 """How well the label can be told without looking at the anatomy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -33,12 +33,16 @@ _STANDARD_ERRORS = 3.0
 
 @dataclass(frozen=True)
 class Shortcut:
-    """`auc` is out of fold, and the mean over classes. It is flagged from `bar` up."""
+    """`auc` is out of fold, and the mean over classes. It is flagged from `bar` up.
+
+    `tells` says, for each image that was scored, whether the shortcut gave its label.
+    """
 
     family: str
     sequence: str
     auc: float
     bar: float
+    tells: dict[str, bool] = field(repr=False)
 
     @property
     def flagged(self) -> bool:
@@ -71,8 +75,9 @@ def find_shortcuts(cohort: Cohort, borders: np.ndarray) -> list[Shortcut]:
             continue
         bar = _bar(table)
         for family, features in _families(facts.loc[table.index], borders[table.index]):
-            auc = _cross_validated_auc(features, table)
-            shortcuts.append(Shortcut(family, str(sequence), round(auc, 3), round(bar, 3)))
+            auc, right = _cross_validated(features, table)
+            tells = dict(zip(table["image"], right.tolist(), strict=True))
+            shortcuts.append(Shortcut(family, str(sequence), round(auc, 3), round(bar, 3), tells))
     return shortcuts
 
 
@@ -113,7 +118,8 @@ def _encoded(column: pd.Series) -> np.ndarray:
     return np.column_stack([text == value for value in common]).astype(np.float32)
 
 
-def _cross_validated_auc(features: np.ndarray, table: pd.DataFrame) -> float:
+def _cross_validated(features: np.ndarray, table: pd.DataFrame) -> tuple[float, np.ndarray]:
+    """The AUC, and for each row whether the likeliest class was its own."""
     from sklearn.ensemble import ExtraTreesClassifier
     from sklearn.metrics import roc_auc_score
 
@@ -127,7 +133,8 @@ def _cross_validated_auc(features: np.ndarray, table: pd.DataFrame) -> float:
             _TREES, min_samples_leaf=2, class_weight="balanced", random_state=0
         ).fit(features[~held_out], labels[~held_out])
         scores[np.ix_(held_out, forest.classes_)] = forest.predict_proba(features[held_out])
-    return float(np.mean([roc_auc_score(labels == k, scores[:, k]) for k in range(len(classes))]))
+    aucs = [roc_auc_score(labels == k, scores[:, k]) for k in range(len(classes))]
+    return float(np.mean(aucs)), scores.argmax(axis=1) == labels
 
 
 def _folds(table: pd.DataFrame) -> np.ndarray:

@@ -88,9 +88,10 @@ def write_result(
     scored = scored_images(predictions)
     levels = levels_of(cohort.traits.combine_first(cohort.details.filter(_SUBGROUP_DETAILS)))
     metrics = summarise(scored, cohort.classes, prevalence) | _timing(history)
+    subgroups = levels.join(_shortcut_levels(prepared, about["sequence"]))
     metrics |= {
         "patient_level": summarise(scored_patients(predictions), cohort.classes, prevalence),
-        "subgroups": subgroup_results(levels.loc[predictions.row], scored),
+        "subgroups": subgroup_results(subgroups.loc[predictions.row], scored),
         "localisation": _localisation(cohort, classifier, predictions),
     }
     if collapsed := metrics["collapsed_folds"]:
@@ -113,6 +114,15 @@ def write_result(
     _draw_galleries(result, cohort, classifier)
     write_report(folder, result.title, [result])
     return result
+
+
+def _shortcut_levels(prepared: Prepared, sequence: str) -> pd.DataFrame:
+    """A model that leans on a shortcut fails on the images where the shortcut does."""
+    images, shortcut = prepared.cohort.table.image, prepared.audit.strongest_shortcut(sequence)
+    if shortcut is None or "shuffled labels" in prepared.marks:
+        return pd.DataFrame(index=images.index)
+    levels = images.map(shortcut.tells).map({True: "is right", False: "is wrong"})
+    return levels.fillna("not scored").to_frame(f"shortcut ({shortcut.family})")
 
 
 def _timing(history: pd.DataFrame) -> dict[str, float]:
