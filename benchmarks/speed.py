@@ -11,16 +11,14 @@ import contextlib
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from timing import Timed, ours, timed
 
 from tumorlab.data.reading import find_scans
 from tumorlab.data.sources import locate
@@ -33,38 +31,6 @@ HERE = Path(__file__).resolve().parent
 ROWS = ("epochs", "four-models", "cross-validation", "study")
 # Keeps freed memory in the process, which spares PyTorch a page fault per activation.
 TUNED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
-
-
-class Timed(NamedTuple):
-    seconds: float
-    gigabytes: float
-    output: str
-    folder: Path
-
-
-def timed(*command: object, **variables: str) -> Timed:
-    folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
-    with (folder / "errors").open("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)),
-            cwd=folder,
-            env=os.environ | variables,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-        )
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-    if status:
-        sys.exit((folder / "errors").read_text())
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Timed(seconds, usage.ru_maxrss * unit / 1e9, output, folder)
-
-
-def ours(*arguments: object) -> Timed:
-    return timed(sys.executable, "-m", "tumorlab", *arguments)
 
 
 def peer(job: dict, python: str = sys.executable, script: str = "stock_keras.py") -> Timed:
@@ -89,7 +55,7 @@ class Workload:
     def __init__(self, experiment: str, data: Path, **changes: object) -> None:
         changes = {"folds": 1, "patience": None} | changes
         settings = load_settings(experiment, {"source": str(data)} | changes)
-        design = lay_out(prepare(settings, shortcuts=False))
+        design = lay_out(prepare(settings))
         first = design.arms[0]
         changes |= {"sequences": first.sequence} if first.sequence else {}
         assignments = " ".join(f"{key}={json.dumps(value)}" for key, value in changes.items())

@@ -58,6 +58,7 @@ def test_a_trainable_block_starts_as_the_frozen_one_and_keeps_its_statistics(mod
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
+        ("dinov2", "06a6b4eb32fbb5d42388"),
         ("orbital-cnn", "cef87918de79389e89b6"),
         ("brain-cnn", "5cbb4580db598db331a5"),
         ("vgg16", "078883352a1bd3435f9b"),
