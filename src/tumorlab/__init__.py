@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These libraries call home unless told otherwise, and read the variables when imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")

@@ -80,6 +80,18 @@ def test_train_learns_the_kinds_and_points_at_new_lesions_without_a_mask(outline
     assert all(mask.flat[heat.argmax()] for mask, heat in zip(masks, heats, strict=True))
 
 
+def test_masks_of_the_tumours_alone_serve_to_find_them(outlined, tmp_path):
+    table = pd.read_csv(outlined).assign(label="tumor")
+    for row in table.index[::2]:
+        Image.fromarray(head(row, 112) // 2).save(outlined.with_name(table.path[row]))
+        table.loc[row, ["label", "mask"]] = "normal", ""
+    table.to_csv(outlined, index=False)
+    assert run("train", *tiny(outlined, 20), "--folds", 2, "--out", "out") == 0
+    metrics = Result.read(tmp_path / "out/dinov2").metrics
+    assert metrics["accuracy"] > 0.9
+    assert metrics["localisation"]["share"] > 0.9
+
+
 def test_a_mask_follows_its_image_through_the_crop_and_every_view(outlined):
     _, task = first_task(outlined, shift=0.15, rotate_degrees=40, zoom=0.2, brightness=0)
     for each in (task, task.portable()):

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.metadata import version
-from itertools import chain, pairwise
 
 import cv2
 import numpy as np
@@ -54,13 +53,14 @@ class Inputs:
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each batch's positions in `rows`, and its inputs. The next block loads meanwhile."""
         blocks = _blocks(order, size * max(1, self._block // size))
-        loading = (
+        loads = (
             cores.loader().submit(self._load, rows.slots[block], rows.names[block], view)
             for block in blocks
         )
-        for block, (loaded, _) in zip(blocks, pairwise(chain(loading, [None])), strict=True):
-            assert loaded is not None
-            inputs = loaded.result()
+        loading = next(loads)
+        for block in blocks:
+            inputs = loading.result()
+            loading = next(loads, loading)
             for first in range(0, len(block), size):
                 yield block[first : first + size], inputs[first : first + size]
 
