@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import cache
+from itertools import repeat
 
 import pandas as pd
 
@@ -29,10 +31,11 @@ def cohort_sketch(table: pd.DataFrame) -> list[str]:
 
 def patient_tokens(patients: Iterable[str], salt: str) -> dict[str, str]:
     """A slow, salted hash of each ID, by which a model knows its patients without naming them."""
-
-    def token(patient: str) -> str:
-        name = patient.casefold().encode()
-        return hashlib.scrypt(name, salt=salt.encode(), n=2**12, r=8, p=1, dklen=8).hex()
-
     known = sorted(set(patients) - {""})
-    return dict(zip(known, cores.threads().map(token, known), strict=True))
+    return dict(zip(known, cores.threads().map(_token, known, repeat(salt)), strict=True))
+
+
+@cache
+def _token(patient: str, salt: str) -> str:
+    name = patient.casefold().encode()
+    return hashlib.scrypt(name, salt=salt.encode(), n=2**12, r=8, p=1, dklen=8).hex()
