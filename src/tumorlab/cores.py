@@ -1,7 +1,7 @@
 """How the work is spread over the processor.
 
 One thread per core, each running whole small pieces of a batch, beats all cores sharing each
-operation: the pieces stay in the core's cache, and the result does not depend on the core count.
+operation: the pieces stay in the core's cache, and the result does not depend on the thread count.
 """
 
 import os
@@ -12,6 +12,10 @@ from functools import cache
 def count() -> int:
     if limit := os.environ.get("TUMORLAB_CORES"):
         return max(1, int(limit))
+    return of_machine()
+
+
+def of_machine() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -20,6 +20,8 @@ from tumorlab.training.task import Rows, Task
 
 # Loaded at a time: enough to keep every core busy, yet so little that its memory is reused.
 _BLOCK_ROWS, _BLOCK_BYTES = 256, 2**24
+# Fewer for a CNN, whose cores idle until an epoch's first block is augmented.
+_PIXEL_ROWS = 32
 # All folds share the cache, and between them they see up to this many times the images of one.
 _ALL_FOLDS = 2.5
 _GIGABYTE = 2**30
@@ -38,7 +40,8 @@ class Inputs:
         spec = network.input_spec
         self._shape = [side or 1 for side in spec.shape[1:]]
         row_bytes = math.prod(self._shape) * spec.dtype.size
-        self._block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, _BLOCK_ROWS))
+        most = _BLOCK_ROWS if network.trunk else _PIXEL_ROWS
+        self._block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, most))
         self._cache = Cache(workspace.local_folder("features"), _cache_limit(task, row_bytes))
         trunk = asdict(task.blueprint) | {"classes": None}
         self._trunk_key = digest(trunk, code_digest("models/*.py"), _LIBRARIES)

@@ -104,9 +104,9 @@ class Trainer:
         if ON_GPU or self.network.averages:
             return None
         # Each shard has a gradient of every weight, which outweighs the cache in a large top.
-        if self.network.trunk or self.network.top.count_params() > _LARGE_TOP:
-            return 8
-        return 8 if self.blueprint.precision == "bfloat16" else 2
+        if self.network.top.count_params() > _LARGE_TOP:
+            return 8 if cores.of_machine() > 2 else 16
+        return 8 if self.network.trunk or self.blueprint.precision == "bfloat16" else 2
 
     def _gradients(self, *parts: Tensor) -> tuple[list[Tensor], Tensor]:
         batch = Batch(*parts)
