@@ -124,3 +124,7 @@ def test_a_large_network_that_skips_checkpoints_still_keeps_its_result(tmp_path)
     task = replace(task_of("brain-cnn", epochs=2), checkpoints=tmp_path)
     first = fit(task)
     assert same(first, fit(task, lambda history: pytest.fail("it trained again")))
+
+
+def test_a_task_keeps_the_identity_by_which_stored_studies_are_found():
+    assert task_of().identity == "525871888e5c5fe5597a"
