@@ -145,7 +145,7 @@ def main() -> None:
     )
     torch = options.torch and os.path.abspath(options.torch)  # noqa: PTH100 a venv's is a link
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        feed = "tf.data"
+        feed = "generator"  # unless the `epochs` rows find the other way faster
         if "epochs" in options.only:
             whole_epochs("orbital CNN", Workload("orbital", orbital, epochs=3), torch)
             feed = whole_epochs(

@@ -54,7 +54,7 @@ def test_assignments_may_share_a_string_and_hold_spaces():
         ({"epoch": 3}, "Did you mean training.epochs"),
         ({"dropout": 1}, "training.dropout is 1: .* less than 1"),
         ({"learning_rate": float("nan")}, "training.learning_rate"),
-        ({"models": "alexnet"}, "choose from orbital-cnn"),
+        ({"models": "alexnet"}, "choose from dinov2, orbital-cnn"),
         ({"region": "0.5,0,0.2,1"}, "left < right"),
         ({"normal_filters": ["blur 2"]}, "not a filter"),
         ({"repeats": 2, "folds": 1}, "at least 2 folds"),
