@@ -57,7 +57,7 @@ def _in_workers(workers: int) -> Iterator[Runner]:
     try:
         yield Runner(pool.submit, workers)
     finally:
-        # A task's state is on disk after every epoch, so there is nothing to wait for.
+        # A task goes on from its checkpoint, so there is nothing to wait for.
         for child in multiprocessing.active_children():
             child.kill()
         pool.shutdown(cancel_futures=True)
