@@ -170,7 +170,7 @@ def evaluate(
 def predict(
     model: Model,
     inputs: Annotated[list[Path], Argument(help="Files, folders, DICOM series or volumes.")],
-    explain: Annotated[bool, Option("--explain", help="Draw Grad-CAM on each slice.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Draw the evidence on each slice.")] = False,
     out: Out = None,
 ) -> None:
     """Predict each slice, and each patient or volume."""
