@@ -13,7 +13,15 @@ from tumorlab.files import code_digest, digest
 from tumorlab.settings import DataSettings
 
 _LIMIT = 2**28
-_LIBRARIES = ("numpy", "pandas", "pillow", "pydicom", "nibabel", "scikit-learn")
+_LIBRARIES = (
+    "numpy",
+    "pandas",
+    "pillow",
+    "pydicom",
+    "nibabel",
+    "opencv-python-headless",
+    "scikit-learn",
+)
 
 
 def kept_audit(location: Path, settings: DataSettings, classes: tuple[str, ...] | None) -> Audit:
