@@ -8,7 +8,7 @@ stages:
   fetch:
     foreach: ${experiments}
     do:
-      cmd: tumorlab stage fetch ${item} data/manifests/${item}
+      cmd: python src/checkout.py stage fetch ${item} data/manifests/${item}
       always_changed: true
       outs:
         - data/manifests/${item}/images.json
@@ -17,7 +17,7 @@ stages:
   prepare:
     foreach: ${experiments}
     do:
-      cmd: tumorlab stage prepare ${item} data/oversampled/${item}
+      cmd: python src/checkout.py stage prepare ${item} data/oversampled/${item}
       deps:
         - data/manifests/${item}/images.json
         - src/tumorlab/data/reading
@@ -46,7 +46,7 @@ stages:
   experiment:
     foreach: ${experiments}
     do:
-      cmd: tumorlab stage experiment ${item} data/oversampled/${item} results/${item}
+      cmd: python src/checkout.py stage experiment ${item} data/oversampled/${item} results/${item}
       deps:
         - data/manifests/${item}/images.json
         - data/manifests/${item}/models.json # the code of this experiment's architectures
@@ -99,7 +99,7 @@ stages:
         - results/${item}
 
   compare:
-    cmd: tumorlab stage compare results/comparison results/orbital results/brain
+    cmd: python src/checkout.py stage compare results/comparison results/orbital results/brain
     deps:
       - results/orbital
       - results/brain

@@ -8,6 +8,8 @@ defaults:
   data:
     source: demo
     positive: null
+    patient: null
+    traits: null
     sequences: null
     slices: null
     max_groups: null

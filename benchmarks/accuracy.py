@@ -68,16 +68,16 @@ def blanked(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def score_blanked(data: Path, result: Result) -> None:
     """Each slice is answered by the fold that tested it."""
-    from tumorlab.models.classifier import Classifier
+    from tumorlab.models.saving import load_classifier
 
-    classifier = Classifier.load(result.folder / "model" / CLASSIFIER)
+    classifier = load_classifier(result.folder / "model" / CLASSIFIER)
     cohort = prepare(load_settings("train", {"source": str(data)})).cohort
     table, predicted = cohort.table[cohort.table.lesion != ""], []
     for start in range(0, len(table), BLOCK):
         rows = table.index[start : start + BLOCK]
         slices = [cohort.pixels(row) for row in rows]
-        inputs = classifier.inputs(list(map(blanked, slices, map(cohort.mask, rows))))
-        answers = classifier.answer(classifier.network.embed(inputs), classifier.voters(slices))
+        features = classifier.features(list(map(blanked, slices, map(cohort.mask, rows))))
+        answers = classifier.answer(features, classifier.voters(slices))
         predicted += [classifier.classes[index] for index in answers.predicted]
     hits = table.label == predicted
     by_class = hits.groupby(table.label).mean().round(3).to_dict()

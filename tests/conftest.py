@@ -1,12 +1,22 @@
 import contextlib
 import os
 
+import hypothesis
 import pytest
 
 from tests.running import REPOSITORY, STORE_VARIABLES, run, tiny, write_cohort
 from tumorlab import cores
 
 cores.configure_process()
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):

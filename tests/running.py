@@ -13,7 +13,13 @@ from tests.heads import head
 from tumorlab.cli.app import main
 
 REPOSITORY = Path(__file__).parents[1]
-STORE_VARIABLES = ("DVC_ROOT", "MLFLOW_TRACKING_URI", "MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID")
+STORE_VARIABLES = (
+    "DVC_ROOT",
+    "MLFLOW_TRACKING_URI",
+    "MLFLOW_RUN_ID",
+    "MLFLOW_EXPERIMENT_ID",
+    "MLFLOW_EXPERIMENT_NAME",
+)
 PATIENT = "PLANTED-{:03}"
 
 

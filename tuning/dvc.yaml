@@ -5,7 +5,7 @@ stages:
     foreach: [orbital, brain]
     do:
       wdir: ..
-      cmd: tumorlab tune ${item} --anonymous --out results/tuning/${item}
+      cmd: python src/checkout.py tune ${item} --anonymous --out results/tuning/${item}
       deps:
         - data/manifests/${item}/images.json
         - data/manifests/${item}/models.json

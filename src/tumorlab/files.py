@@ -30,13 +30,6 @@ def replacing(target: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
-def copy_into(source: Path, target: Path) -> None:
-    """Add a folder's files to another's, each whole or not at all."""
-    for file in filter(Path.is_file, source.rglob("*")):
-        with replacing(target / file.relative_to(source)) as draft:
-            shutil.copyfile(file, draft)
-
-
 def write_json(path: Path, content: Any) -> None:
     with replacing(path) as draft:
         draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
@@ -49,7 +42,9 @@ def read_json(path: Path) -> Any:
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     with replacing(path) as draft:
-        table.map(_as_text).rename(columns=_as_text).to_csv(draft, index=False, lineterminator="\n")
+        table.astype(object).map(_as_text).rename(columns=_as_text).to_csv(
+            draft, index=False, lineterminator="\n"
+        )
 
 
 def digest(*parts: object) -> str:

@@ -15,6 +15,7 @@ from tumorlab.errors import InputError, listing
 from tumorlab.settings import BESIDE_THE_RUN, Range, Settings
 
 _CASES = {"default", "paper", "demo"}
+_SECTIONS = {"data", "pool", "split", "augmentation", "training", "evaluation", "tuning"}
 _NOT_EXPERIMENTS = {"defaults", "quick"}
 
 
@@ -27,10 +28,11 @@ def load_settings(
 ) -> Settings:
     """Later wins: the packaged params.yaml, the workspace's, `quick`, then `overrides`.
 
-    A key of `overrides` is `training.epochs`, or `epochs`, or `orbital.training.epochs`.
+    A key of `overrides` is `training.epochs`, or `epochs`, or `orbital.training.epochs`. They may
+    also be nested, as in params.yaml.
     """
     layers = [_packaged()] if packaged_only else _layers()
-    names = sorted({name for layer in layers for name in layer} - _NOT_EXPERIMENTS)
+    names = _experiments(layers)
     if experiment not in names:
         raise InputError(f"Unknown experiment {experiment!r}. Choose one of {', '.join(names)}.")
     values = _flatten(layers[0]["defaults"], "defaults")
@@ -43,7 +45,7 @@ def load_settings(
             values |= _with_full_keys(layer.get("quick") or {}, values, experiment)
         if not oversamples:
             values["pool.per_class"] = "none"
-    values |= _with_full_keys(overrides or {}, values, experiment)
+    values |= _with_full_keys(_unnested(overrides or {}, experiment, quick), values, experiment)
     cases = ["demo"] * (values["data.source"] == "demo") + [str(values["protocol"]), "default"]
     chosen = {key: _choose(key, value, cases) for key, value in values.items()}
     return _validate({"experiment": experiment, "quick": quick} | chosen)
@@ -51,8 +53,8 @@ def load_settings(
 
 def load_tuning_settings(experiment: str, overrides: Mapping[str, Any], *, quick: bool) -> Settings:
     """A study has one split by default, and no trial passes a stated number of epochs."""
-    overrides = {"folds": 1, **overrides}
-    settings = load_settings(experiment, overrides, quick=quick)
+    overrides = _unnested(overrides, experiment, quick)
+    settings = load_settings(experiment, later_wins({"folds": 1}, overrides), quick=quick)
     space, most = dict(settings.tuning.space), settings.training.epochs
     stated = any(key.rpartition(".")[2] == "epochs" for key in overrides)
     if stated or quick or settings.data.source == "demo":
@@ -67,6 +69,14 @@ def load_tuning_settings(experiment: str, overrides: Mapping[str, Any], *, quick
 def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     values = settings.model_dump(include=BESIDE_THE_RUN) | settings.flat()
     return _validate(values | _with_full_keys(changes, settings.flat(), settings.experiment))
+
+
+def later_wins(*overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Merged so that later keys also come later, since one setting has several spellings."""
+    merged: dict[str, Any] = {}
+    for each in overrides:
+        merged = {key: value for key, value in merged.items() if key not in each} | dict(each)
+    return merged
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -85,9 +95,11 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def as_published(settings: Settings) -> Settings:
-    """The settings of this experiment's paper."""
-    stated = settings.published.settings if settings.published else {}
-    return load_settings(settings.experiment, {"protocol": "paper", "data.source": "", **stated})
+    """The settings of this experiment's paper, which no edit to a workspace changes."""
+    packaged = _packaged().get(settings.experiment, {}).get("published")
+    own = settings.published.settings if settings.published else {}
+    stated = {"protocol": "paper", "data.source": "", **(packaged["settings"] if packaged else own)}
+    return load_settings(settings.experiment, stated, packaged_only=bool(packaged))
 
 
 def departures(settings: Settings) -> dict[str, tuple[Any, Any]]:
@@ -135,8 +147,20 @@ def _layers() -> list[dict[str, Any]]:
 
 @cache
 def _packaged() -> dict[str, Any]:
-    in_wheel = Path(__file__).with_name("params.yaml")
-    return read_yaml(in_wheel if in_wheel.exists() else in_wheel.parents[2] / "params.yaml")
+    return read_yaml(Path(__file__).with_name("params.yaml"))
+
+
+def _experiments(layers: Iterable[Mapping[str, Any]]) -> list[str]:
+    return sorted({name for layer in layers for name in layer} - _NOT_EXPERIMENTS)
+
+
+def _unnested(overrides: Mapping[str, Any], experiment: str, quick: bool) -> dict[str, Any]:
+    """Dotted keys from params.yaml's layout, of which other experiments' entries do not count."""
+    applying = ["defaults", experiment, "quick"] if quick else ["defaults", experiment]
+    nested = [_flatten(overrides[name], name) for name in applying if overrides.get(name)]
+    entries = {*_experiments(_layers()), *_NOT_EXPERIMENTS}
+    rest = {key: value for key, value in overrides.items() if key not in entries}
+    return later_wins(*nested, _flatten(rest, "the settings"))
 
 
 def _flatten(entry: Any, name: str) -> dict[str, Any]:
@@ -144,7 +168,7 @@ def _flatten(entry: Any, name: str) -> dict[str, Any]:
         raise InputError(f"`{name}` in params.yaml must hold settings, not {entry!r}.")
     values: dict[str, Any] = {}
     for section, content in entry.items():
-        if isinstance(content, dict) and section != "published":
+        if isinstance(content, dict) and section in _SECTIONS:
             values |= {f"{section}.{key}": value for key, value in content.items()}
         else:
             values[section] = content

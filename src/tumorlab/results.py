@@ -1,6 +1,7 @@
 """One scored model, as it is kept in a folder. It names images and patients by hash alone."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any, Self
 
 import pandas as pd
 
+from tumorlab.data.cohort.classes import healthy_class
 from tumorlab.errors import InputError
 from tumorlab.evaluation.scored import Scored, by_patient
 from tumorlab.files import read_json, write_json
 
-FORMAT = 1
+FORMAT = 2
 RESULT_FILE = "result.json"
 # Where MLflow's packaging puts a `Classifier`'s files, inside a result's model/ folder.
 CLASSIFIER = Path("data", "classifier")
@@ -46,6 +48,30 @@ class Result:
         return self.about["marks"]
 
     @property
+    def caveat(self) -> str:
+        """A sentence that must stand beside every figure, or nothing."""
+        if self.about["experiment"] == "evaluate" and not self.about["has_patients"]:
+            return "No patient IDs: several slices may be one patient's, or a training patient's."
+        if not self.about["has_patients"]:
+            return "No patient IDs: one patient's slices may be in both training and test."
+        if (self.predictions.person == "").any():
+            return "Some patient IDs are missing: those patients may be in both training and test."
+        return ""
+
+    @property
+    def mean_history(self) -> pd.DataFrame:
+        """By epoch. A fold that stopped stays at its last values, or its leaving would show."""
+        by_fold = self.history.pivot(index="epoch", columns="fold")
+        held = by_fold.ffill().T.groupby(level=0).mean().T
+        return held.assign(seconds=by_fold.seconds.mean(axis="columns"))
+
+    @property
+    def validation_loss(self) -> float:
+        """Of the kept epochs, as a mean over the folds."""
+        kept = self.history[self.history.epoch == self.history.kept_epoch]
+        return float(kept.validation_loss.mean())
+
+    @property
     def title(self) -> str:
         return marked(self.name, self.marks)
 
@@ -71,12 +97,25 @@ class Result:
         if saved["format"] > FORMAT:
             raise InputError(f"{folder} was written by a later tumorlab. Upgrade to read it.")
         tables = pd.DataFrame(saved["predictions"]), pd.DataFrame(saved["history"])
+        if saved["format"] == 1 and not saved["about"]["has_patients"]:
+            # Format 1 let groups of copies stand in for unknown patients.
+            tables[0]["person"] = ""
+            saved["metrics"]["patient_level"] = None
         return cls(folder, saved["about"], saved["metrics"], *tables)
 
 
 def marked(text: str, *marks: Iterable[str]) -> str:
     distinct = dict.fromkeys(chain(*marks))
     return f"{text} [{', '.join(distinct)}]" if distinct else text
+
+
+def with_caveats(caption: str, results: Iterable[Result]) -> str:
+    return " ".join(filter(None, dict.fromkeys([caption, *(each.caveat for each in results)])))
+
+
+def registry_name(name: str) -> str:
+    """As a `models:/` URI can spell it."""
+    return re.sub(r"[^\w.]+", "-", name.replace("+", "-plus-"))
 
 
 def scored_images(predictions: pd.DataFrame) -> Scored:
@@ -89,7 +128,8 @@ def scored_images(predictions: pd.DataFrame) -> Scored:
     )
 
 
-def scored_patients(predictions: pd.DataFrame) -> Scored:
-    """A row per person, in sorted order."""
+def scored_patients(predictions: pd.DataFrame, classes: Sequence[str]) -> Scored:
+    """A row per person, in sorted order. Images without a patient are left out."""
+    predictions = predictions[predictions.person != ""]
     persons, thresholds = predictions.person.to_numpy(str), predictions.threshold.to_numpy(float)
-    return by_patient(scored_images(predictions), persons, thresholds)
+    return by_patient(scored_images(predictions), persons, thresholds, healthy_class(classes))

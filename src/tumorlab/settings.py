@@ -40,6 +40,8 @@ class Section(BaseModel):
 class DataSettings(Section):
     source: str
     positive: str | None
+    patient: str | None = None
+    traits: Names | None = None
     sequences: Names | None
     slices: str | None
     max_groups: Annotated[int, Field(ge=3)] | None

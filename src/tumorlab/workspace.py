@@ -24,3 +24,8 @@ def local_folder(name: str) -> Path:
     if not (local / ".gitignore").exists():
         (local / ".gitignore").write_text("*\n")
     return local / name
+
+
+def sqlite_uri(database: Path) -> str:
+    """SQLAlchemy decodes `%20` in a path, and ends the path at a `?`."""
+    return "sqlite:///" + database.as_posix().replace("%", "%25").replace("?", "%3F")

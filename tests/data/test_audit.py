@@ -31,7 +31,7 @@ def test_copies_join_patients_through_one_another_and_across_sequences(tmp_path)
     for _, part in audit.cohort.table.groupby("label"):
         assert set(part["group"]) == {part["image"].min()}
     assert warned(audit, "Copies of 2 pictures are filed under different patients")
-    assert not warned(audit, "only copies were grouped")
+    assert not warned(audit, "There are no patient IDs")
 
 
 def test_a_blank_slice_joins_no_patients(tmp_path):
@@ -59,7 +59,7 @@ def test_copies_with_different_labels_and_missing_ids_are_warned_of(tmp_path):
     audit = audited(tmp_path, images)
     assert audit.copies_across("label") == [[0, 2]]
     assert warned(audit, "different labels")
-    assert warned(audit, "only copies were grouped")
+    assert warned(audit, "There are no patient IDs")
 
 
 def test_a_given_test_set_is_checked_against_training(tmp_path):
@@ -110,8 +110,8 @@ def test_navoneels_known_copies_and_its_shortcut_are_found(real_data):
     scans = pd.read_csv(real_data / "navoneel-copies.csv", index_col="path")["scan"]
     groups = column(audit, "group")
     assert groups.groupby(scans).nunique().eq(1).all()
-    assert column(audit, "label").groupby(groups).nunique().eq(1).all()
-    assert 195 <= groups.nunique() <= 204
+    assert audit.copies_across("label") == []
+    assert 185 <= groups.nunique() <= 204
     (files,) = [each for each in audit.shortcuts if each.family == "file properties"]
     assert files.flagged
     assert 0.78 < files.auc < 0.88

@@ -45,7 +45,7 @@ def by_class(no, yes):
         ({"scanner": by_class(None, "A")}, {"scanner tags"}),
         ({"traits": {"age": by_class(30, 60) + np.arange(40) % 9}}, {"age and sex"}),
         ({"sex": "F", "traits": {"sex": by_class("", "M")}}, {"age and sex"}),
-        ({"patients": [*range(20), *np.repeat(range(20, 30), 2)]}, {"slice count"}),
+        ({"patients": [*range(20), *np.repeat(range(20, 30), 2)]}, set()),
         ({"borders": by_class(0, 9)[:, None]}, {"border"}),
     ],
 )

@@ -1,9 +1,12 @@
+import csv
 import datetime
 import random
 
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tumorlab.data import tables
 from tumorlab.data.tables import read_table
@@ -14,7 +17,7 @@ from tumorlab.files import write_csv
 def read(tmp_path, content, required=("path", "label")):
     path = tmp_path / "table.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(path, required)
+    return read_table(path, required).cells
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -37,12 +40,26 @@ def test_text_as_people_save_it(tmp_path, separator, newline):
     }
 
 
+@given(
+    st.lists(
+        st.text('aZ09 äßéñÇø€\u2019,;"', min_size=1).map(lambda cell: f"x{cell}x"), min_size=1
+    ),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_encoding_of_excels_gives_the_same_cells(tmp_path, cells, encoding, separator, quoting):
+    table = pd.DataFrame({"path": cells, "label": cells[::-1]})
+    text = table.to_csv(index=False, sep=separator, quoting=quoting, lineterminator="\r\n")
+    assert read(tmp_path, text.encode(encoding)).to_dict("list") == table.to_dict("list")
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_what_write_csv_wrote_comes_back(tmp_path, seed):
     draw = random.Random(seed)
     cells = ["".join(draw.choices('=+-@,;"é0', k=4)) + "x" for _ in range(40)]
     write_csv(tmp_path / "t.csv", pd.DataFrame({"path": cells, "label": cells[::-1]}))
-    table = read_table(tmp_path / "t.csv", ["path", "label"])
+    table = read_table(tmp_path / "t.csv", ["path", "label"]).cells
     assert table.to_dict("list") == {"path": cells, "label": cells[::-1]}
 
 
@@ -54,7 +71,7 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
         sheet.append(row)
     sheet["A4"].number_format = "000"
     book.save(tmp_path / "t.xlsx")
-    table = read_table(tmp_path / "t.xlsx", [("patient", "accession"), "label"])
+    table = read_table(tmp_path / "t.xlsx", [("patient", "accession"), "label"]).cells
     assert table.to_dict("index") == {4: {"patient": "007", "label": "1", "slices": "2024-08-12"}}
     book.copy_worksheet(sheet)
     book.save(tmp_path / "t.xlsx")
@@ -81,7 +98,7 @@ def test_a_bare_id_is_a_patient_only_where_one_is_required(tmp_path):
         ("path,label,Label\na,b,c", "both mean 'label'"),
         ("path,label\na,1.png,yes", "line 2: there are more cells"),
         ('path,label\na,"yes\nb,no\nc,no', "quotation mark"),
-        ("path,label\né,no".encode("cp1252"), "CSV UTF-8"),
+        ("path,label\né,no".encode("utf-16")[:-1], "is damaged"),
         (b"PK\x05\x06" + bytes(18), "not a readable xlsx"),
     ],
 )

@@ -1,13 +1,24 @@
 import pandas as pd
 import pytest
 
-from tumorlab.data.traits import shareable_columns
+from tumorlab.data.tables import Sheet
+from tumorlab.data.traits import allowed_columns
+from tumorlab.errors import InputError
 
 
-def is_shared(header, values):
+def is_shared(header, values, named=()):
     """Four patients, each on three rows."""
     table = pd.DataFrame({"patient": list("abcd") * 3, header: values.split("|") * 3})
-    return shareable_columns(table) == [header]
+    return allowed_columns(Sheet(table, {name: name for name in table}), named) == [header]
+
+
+def test_any_other_column_must_be_named():
+    assert not is_shared("smoker", "yes|no|yes|no")
+    assert is_shared("smoker", "yes|no|yes|no", ["Smoker"])
+    with pytest.raises(InputError, match="no column 'smoking'"):
+        is_shared("smoker", "yes|no|yes|no", ["smoking"])
+    with pytest.raises(InputError, match="no trait"):
+        is_shared("smoker", "yes|no|yes|no", ["patient"])
 
 
 @pytest.mark.parametrize(
@@ -18,7 +29,6 @@ def is_shared(header, values):
         ("site", "North Campus|South Campus|East|West"),
         ("who_grade", "I|II|III|IV"),
         ("scanner", "Model 3T|Model 3T|Model 1.5T|"),
-        ("smoker", "yes|no|yes|no"),
         ("diameter", "1.5|22|3.25|8"),
     ],
 )

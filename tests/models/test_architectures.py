@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from tests.running import succeed
 from tumorlab.errors import InputError
 from tumorlab.files import digest
-from tumorlab.models import backbone, inception_v3
 from tumorlab.models.backend import keras, tf
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.pretrained import Source, fetch
@@ -37,12 +39,10 @@ def test_the_brain_cnn_has_eight_convolutions_and_a_softmax():
 
 
 @pytest.mark.parametrize("model", BACKBONES)
-def test_backbones_compute_what_timm_does(model, real_data, monkeypatch):
-    # The reference fed every model ImageNet's normalisation, also the one trained with another.
-    monkeypatch.setattr(inception_v3, "NORMALISATION", backbone.IMAGENET)
-    reference = np.load(real_data / "backbone-features.npz")
+def test_backbones_compute_what_timm_does(model):
+    reference = np.load(Path(__file__).with_name("references.npz"))
     features = network(model).embed(reference["images"].reshape(2, 224, 224, 1))
-    np.testing.assert_allclose(features[:, 0, 0], reference[model.replace("-", "_")], atol=2e-4)
+    np.testing.assert_allclose(features[:, 0, 0], reference[model], atol=2e-4)
 
 
 @pytest.mark.parametrize("model", BACKBONES)
@@ -74,10 +74,26 @@ def test_weights_keep_the_names_and_shapes_that_saved_models_hold(model, expecte
 
 def test_missing_or_wrong_weights_are_an_error(tmp_path, monkeypatch):
     monkeypatch.setenv("TUMORLAB_WEIGHTS", str(tmp_path))
-    source = Source("some/model", "0" * 64)
+    source = Source("some/model", "main", "0" * 64)
     with pytest.raises(InputError, match="are missing"):
         fetch(source)
     (tmp_path / "some/model").mkdir(parents=True)
     (tmp_path / "some/model/model.safetensors").write_text("not weights")
     with pytest.raises(InputError, match="is damaged"):
         fetch(source)
+
+
+def test_damaged_weights_are_downloaded_again(tmp_path):
+    script = """
+from tumorlab.models.pretrained import fetch
+from tumorlab.models.registry import ARCHITECTURES
+source = ARCHITECTURES["dinov2"].weights
+link = fetch(source)
+for delete in (True, False):
+    link.resolve().write_bytes(b"damaged")
+    if delete:
+        link.unlink()
+    fetch.cache_clear()
+    assert fetch(source).stat().st_size > 10**7
+"""
+    succeed("python", "-c", script, HF_HUB_CACHE=str(tmp_path))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,9 @@ from PIL import Image
 from tests.heads import head
 from tests.running import run, tiny
 from tumorlab.models.backend import keras
-from tumorlab.models.classifier import Classifier
 from tumorlab.models.pretrained import LazyWeights, fetch
 from tumorlab.models.registry import ARCHITECTURES
+from tumorlab.models.saving import load_classifier
 from tumorlab.models.transformer import encode
 from tumorlab.params import load_settings
 from tumorlab.results import CLASSIFIER, Result
@@ -57,14 +58,14 @@ def first_task(source, **changes):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-def test_the_encoder_computes_what_transformers_does(real_data, channels):
-    reference = np.load(real_data / "backbone-features.npz")
+def test_the_encoder_computes_what_transformers_does(channels):
+    reference = np.load(Path(__file__).with_name("references.npz"))
     weights = LazyWeights(fetch(ARCHITECTURES["dinov2"].weights))
     pixels = keras.Input((224, 224, channels))
     encoder = keras.Model(pixels, encode(pixels, weights, grid=16, depth=12)[-1])
     tokens = encoder(reference["images"].reshape(2, 224, 224, 1).repeat(channels, -1)).numpy()
     first = tokens[:, 0] * weights["layernorm.weight"] + weights["layernorm.bias"]
-    np.testing.assert_allclose(first, reference["dinov2_small"], atol=2e-4)
+    np.testing.assert_allclose(first, reference["dinov2"], atol=2e-4)
 
 
 def test_train_learns_the_kinds_and_points_at_new_lesions_without_a_mask(outlined, tmp_path):
@@ -73,7 +74,7 @@ def test_train_learns_the_kinds_and_points_at_new_lesions_without_a_mask(outline
     assert result.metrics["accuracy"] > 0.9
     assert "masks taught it" in result.about["methods"]
 
-    classifier = Classifier.load(result.folder / "model" / CLASSIFIER)
+    classifier = load_classifier(result.folder / "model" / CLASSIFIER)
     kinds = classifier.classes * 3
     slices, masks = zip(*map(slice_and_mask, range(100, 109), kinds), strict=True)
     heats = classifier.explain(slices, np.arange(9) % 3)

@@ -46,7 +46,7 @@ def test_names_stay_text(tmp_path):
 def test_the_page_is_bounded_and_the_table_is_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(audit_page, "_MOST_SETS", 2)
     monkeypatch.setattr(audit_page, "_MOST_ON_SHEETS", 6)
-    images = {f"no/{seed}-{copy}.png": head(seed) for seed in range(5) for copy in "ab"}
+    images = {f"no/{copy}{seed}.png": head(seed) for seed in range(5) for copy in "ab"}
     table, page = written(tmp_path, images | {"yes/1.png": head(4)})
     assert len(table) == 11
     assert "2 of 5 sets are shown" in page

@@ -14,8 +14,8 @@ from typer import Argument, Exit, Option, Typer
 from tumorlab import __version__, cores
 from tumorlab.cli import stages
 from tumorlab.cli.closing import close
-from tumorlab.cli.options import DataOptions, Out, Slices, TrainingOptions, with_options
-from tumorlab.errors import InputError, TrackingError
+from tumorlab.cli.options import DataOptions, Out, Slices, TrainingOptions, Traits, with_options
+from tumorlab.errors import InputError, TrackingError, lack_of_room
 from tumorlab.reporting import terminal
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -123,11 +123,13 @@ def import_(
     labels: Annotated[Path, Option(help="A table with a row per patient.")],
     out: Annotated[Path, Option(help="The folder for the cohort.")],
     slices: Slices = None,
+    traits: Traits = None,
 ) -> None:
     """Turn a PACS export and a spreadsheet into a cohort without identifying details."""
     from tumorlab.data.pacs import import_export
 
-    for line in import_export(export, labels, out, slices).lines():
+    named = [header.strip() for header in traits.split(",")] if traits else []
+    for line in import_export(export, labels, out, slices, named).lines():
         terminal.say(line)
 
 
@@ -142,7 +144,7 @@ def audit(options: DataOptions) -> None:
     found, page = run_audit(settings, options.out)
     for line in found.lines():
         terminal.say(line)
-    for warning in (*found.warnings, *found.cohort.notes):
+    for warning in (*found.warnings, *found.cohort.notes, *found.cohort.remarks):
         terminal.warn(warning)
     terminal.say(f"With pictures: {page}")
 
@@ -171,12 +173,15 @@ def predict(
     model: Model,
     inputs: Annotated[list[Path], Argument(help="Files, folders, DICOM series or volumes.")],
     explain: Annotated[bool, Option("--explain", help="Draw the evidence on each slice.")] = False,
+    sequence: Annotated[
+        str | None, Option(help="The files' sequence, where their tags or names mislead.")
+    ] = None,
     out: Out = None,
 ) -> None:
     """Predict each slice, and each patient or volume."""
     from tumorlab.workflows.predict import predict
 
-    predict(model, inputs, out, explain=explain)
+    predict(model, inputs, out, explain=explain, sequence=sequence)
 
 
 @app.command()
@@ -222,17 +227,27 @@ def main(arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="tumorlab")
-    except InputError as error:
-        _fail(str(error), 2)
-    except TrackingError as error:
-        _fail(str(error), 1)
-    except (OSError, BrokenExecutor) as error:
-        _fail(f"{error}\nFinished work is kept, and the same command goes on from it.", 1)
+    except Exception as error:
+        _fail(*_explained(error))
     except SystemExit as stop:
         # Typer's status for Ctrl-C.
         if stop.code == 130:
             _fail("Interrupted. The same command goes on from the last finished epoch.", 1)
         raise
+
+
+def _explained(error: Exception) -> tuple[str, int]:
+    """The message and exit status. Any other error is a fault of tumorlab's, with a traceback."""
+    goes_on = "Finished work is kept, and the same command goes on from it."
+    if cause := lack_of_room(error):
+        return f"disk full ({str(cause)[:200]}). Free some space. {goes_on}", 1
+    if isinstance(error, InputError):
+        return str(error), 2
+    if isinstance(error, TrackingError):
+        return str(error), 1
+    if isinstance(error, OSError | BrokenExecutor):
+        return f"{error}\n{goes_on}", 1
+    raise error
 
 
 def _fail(message: str, status: int) -> NoReturn:

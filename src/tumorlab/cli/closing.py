@@ -23,8 +23,12 @@ def close(outcome: "Outcome", out: Path | None) -> None:
         terminal.say(f"Report: {out / 'report.html'}")
     terminal.say(f"Runs, figures and reports: tumorlab ui   (run {outcome.run_id})")
     if outcome.models:
-        model = shlex.quote(list(outcome.models.values())[-1])
-        terminal.say(f"To use a model: tumorlab predict {model} FILE...")
+        saved = {each.name: each for each in outcome.results if each.name in outcome.models}
+        best = min(saved, key=lambda name: saved[name].validation_loss)
+        which = "the best model on validation" if len(saved) > 1 else "the model"
+        terminal.say(
+            f"To use {which}: tumorlab predict {shlex.quote(outcome.models[best])} FILE..."
+        )
     about = outcome.results[0].about
     if "synthetic" in about["marks"] and about["experiment"] != "evaluate":
         experiment = about["experiment"] if about["experiment"] in _REAL_DATA else "train"

@@ -42,10 +42,10 @@ def arguments(command: str, pairs: Sequence[str]) -> list[str]:
     return [command, *options, "--", *positional]
 
 
-def main() -> None:
+def main(command: str, pairs: Sequence[str]) -> None:
     # A signal to `mlflow run` reaches neither this process nor a shell in between.
     for ancestor in psutil.Process().parents():
         end_with(ancestor, signal.SIGTERM)
         if ancestor.name() not in ("bash", "cmd.exe"):
             break
-    app.main(arguments(sys.argv[1], sys.argv[2:]))
+    app.main(arguments(command, pairs))

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Out = Annotated[Path | None, Option(help="Also write the results to this folder.")]
 Slices = Annotated[str | None, Option(help="A volume's slices: all, middle or middle:N.")]
+Traits = Annotated[
+    str | None, Option(help="Further columns of the table that may be logged, with commas.")
+]
 
 _KEYS = {"data": "source", "model": "models"}
 _NOT_SETTINGS = {"assignments", "settings", "quick", "out", "workers", "ray"}
@@ -25,6 +28,15 @@ class DataOptions:
         str | None, Option(help="A folder, a label table, or demo, navoneel or cheng.")
     ] = None
     positive: Annotated[str | None, Option(help="The class that is the disease.")] = None
+    patient: Annotated[
+        str | None,
+        Option(
+            metavar="WHERE",
+            help="Where the patient's ID is: column:HEADER, folder:N (1 is the file's own), "
+            "name:REGEX (its first group, in the path), or none.",
+        ),
+    ] = None
+    traits: Traits = None
     slices: Slices = None
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting of params.yaml.")
@@ -36,7 +48,7 @@ class DataOptions:
 
     def overrides(self) -> dict[str, Any]:
         """Named options win over --set, and that over --settings."""
-        from tumorlab.params import parse_assignments, read_yaml
+        from tumorlab.params import later_wins, parse_assignments, read_yaml
 
         named = {
             _KEYS.get(name, name): value
@@ -44,7 +56,7 @@ class DataOptions:
             if value is not None and name not in _NOT_SETTINGS
         }
         from_file = read_yaml(self.settings) if self.settings else {}
-        return from_file | parse_assignments(self.assignments or []) | named
+        return later_wins(from_file, parse_assignments(self.assignments or []), named)
 
     def load(self, experiment: str) -> "Settings":
         from tumorlab.params import load_settings

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
 
+from tumorlab.data.appearance import BLANK, signs_of_no_scan
 from tumorlab.data.cohort import Cohort, load_cohort
 from tumorlab.data.copies import find_copies
 from tumorlab.data.crop import grey
 from tumorlab.data.fingerprint import Fingerprint, fingerprint
-from tumorlab.data.oddities import BLANK, appearance, find_oddities
+from tumorlab.data.groups import find_groups, refuse_patients_as_classes
+from tumorlab.data.oddities import find_oddities
 from tumorlab.data.shortcuts import Shortcut, border_features, find_shortcuts
 from tumorlab.settings import DataSettings
 
@@ -24,7 +25,7 @@ _MOST_HASHES = 200
 class _Measures(NamedTuple):
     fingerprint: Fingerprint
     border: np.ndarray
-    appearance: dict[str, float]
+    signs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Audit:
     signatures: per row, a perceptual hash for `copies.match_signatures`.
     copies: sets of rows that show one picture.
     oddities: rows by what is odd about them.
+    signs: per row, those that its picture is no scan.
     shortcuts: None if they were not measured.
     """
 
@@ -41,6 +43,7 @@ class Audit:
     signatures: list[str]
     copies: list[list[int]]
     oddities: dict[str, list[int]]
+    signs: list[tuple[str, ...]]
     shortcuts: list[Shortcut] | None
 
     def copies_across(self, column: str) -> list[list[int]]:
@@ -109,6 +112,8 @@ class Audit:
             if self.copies
             else "No copies were found.",
         ]
+        if self.cohort.patient_source:
+            lines.insert(1, f"Patients were told apart by {self.cohort.patient_source}.")
         if self.oddities:
             odd = ", ".join(f"{reason} ({len(rows):,})" for reason, rows in self.oddities.items())
             lines.append(f"Odd images, all kept: {odd}.")
@@ -145,8 +150,9 @@ class Audit:
         if unknown:
             which = f"for {_counted(unknown, 'image')}" if self._patients else "in this data"
             yield (
-                f"There are no patient IDs {which}, so only copies were grouped: "
-                "slices of one patient may be in both training and test."
+                f"There are no patient IDs {which}, so only copies and slices that look like "
+                "neighbours in one scan were grouped: slices of one patient may be in both "
+                "training and test."
             )
         if joined := self.copies_across("patient"):
             yield (
@@ -182,22 +188,23 @@ def audit_cohort(
     blank = np.array([each.blank for each in prints])
     borders = np.stack([each.border for each in measures])
     copies = _copies(cohort.table, prints)
-    cohort = replace(cohort, table=cohort.table.assign(group=_groups(cohort.table, copies, blank)))
-    looks = cohort.details.join(pd.DataFrame([each.appearance for each in measures])).assign(
-        blank=blank, border=np.median(borders[:, :4], axis=1)
-    )
+    cohort = replace(cohort, table=cohort.table.assign(group=find_groups(cohort, copies, blank)))
+    if not (classes or settings.positive or settings.patient):
+        refuse_patients_as_classes(cohort)
+    signs = [each.signs for each in measures]
     return Audit(
         cohort=cohort,
         signatures=[each.signature for each in prints],
         copies=copies,
-        oddities=find_oddities(looks),
+        oddities=find_oddities(cohort.details, signs),
+        signs=signs,
         shortcuts=find_shortcuts(cohort, borders) if shortcuts else None,
     )
 
 
 def _measure(pixels: np.ndarray) -> _Measures:
     frame = grey(pixels)
-    return _Measures(fingerprint(frame), border_features(frame), appearance(frame))
+    return _Measures(fingerprint(frame), border_features(frame), signs_of_no_scan(pixels))
 
 
 def _copies(table: pd.DataFrame, prints: list[Fingerprint]) -> list[list[int]]:
@@ -212,20 +219,6 @@ def _copies(table: pd.DataFrame, prints: list[Fingerprint]) -> list[list[int]]:
     sets = [sorted(row for each in positions for row in identical[each]) for positions in alike]
     sets += [rows for each, rows in enumerate(identical) if len(rows) > 1 and each not in merged]
     return sorted(sets)
-
-
-def _groups(table: pd.DataFrame, copies: list[list[int]], blank: np.ndarray) -> np.ndarray:
-    joined = DisjointSet(range(len(table)))
-    by_patient = [rows for patient, rows in table.groupby("patient").indices.items() if patient]
-    for first, *others in (*by_patient, *copies):
-        for other in others:
-            joined.merge(first, other)
-    images = table["image"].to_numpy()
-    groups = np.empty(len(table), object)
-    for members in map(list, joined.subsets()):
-        # Many patients can have the same blank slice, so it names only a group with nothing else.
-        groups[members] = min(zip(blank[members], images[members], strict=True))[1]
-    return groups
 
 
 def _counted(count: int, noun: str) -> str:

@@ -43,8 +43,7 @@ class Fingerprint:
 def fingerprint(pixels: np.ndarray) -> Fingerprint:
     """`pixels` is uint8 (height, width) or (height, width, 3)."""
     frame = squared(grey(pixels), _FRAME_SIDE)
-    darkest, brightest = np.percentile(frame[::2, ::2], [0.5, 99.5])
-    if brightest - darkest < _BLANK_GREY_LEVELS:
+    if is_blank(frame):
         return Fingerprint()
     windows = _tissue_windows(frame)
     heads = [squared(window.cut(frame), HEAD_SIDE) for window in windows]
@@ -55,6 +54,11 @@ def fingerprint(pixels: np.ndarray) -> Fingerprint:
         views=np.stack([_placement(window, windows[0]) for window in windows]),
         signature=np.packbits(signs).tobytes().hex(),
     )
+
+
+def is_blank(frame: np.ndarray) -> bool:
+    darkest, brightest = np.percentile(squared(frame, _FRAME_SIDE)[::2, ::2], [0.5, 99.5])
+    return bool(brightest - darkest < _BLANK_GREY_LEVELS)
 
 
 def posed(square: np.ndarray, pose: int) -> np.ndarray:

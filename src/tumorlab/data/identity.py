@@ -14,9 +14,9 @@ _SKETCH_SIZE = 24
 
 
 def persons(table: pd.DataFrame) -> pd.Series:
-    """Per row, a hash of its patient's images; its group where the patient is unknown."""
+    """Per row, a hash of its patient's images. Empty where the patient is unknown."""
     hashes = table.groupby("patient").image.transform(lambda images: digest(sorted(images)))
-    return hashes.where(table.patient != "", table.group)
+    return hashes.where(table.patient != "", "")
 
 
 def cohort_fingerprint(table: pd.DataFrame) -> str:

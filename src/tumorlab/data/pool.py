@@ -42,10 +42,12 @@ class StoredImages:
 class Pool:
     """`table`: a row per variant, with its source `image`, `filters`, `slot` in `images`, and the
     hash of the stored pixels as `content`. Masks are stored there too, at `lesion_slot` and with
-    the hash `lesion_content`: -1 and "" for an image without one."""
+    the hash `lesion_content`: -1 and "" for an image without one. `claim` keeps the file from
+    being cleared away while the pool lives."""
 
     table: pd.DataFrame
     images: StoredImages
+    claim: object = None
 
     @cached_property
     def originals(self) -> pd.DataFrame:

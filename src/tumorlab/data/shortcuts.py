@@ -18,7 +18,6 @@ _FILE_FAMILIES = {
 _FAMILIES = _FILE_FAMILIES | {
     "file properties": [column for columns in _FILE_FAMILIES.values() for column in columns],
     "scanner tags": ["manufacturer", "scanner", "field_strength", "plane", "site"],
-    "slice count": ["slice_count"],
     "age and sex": ["age", "sex"],
 }
 _FOLDS = 5
@@ -83,15 +82,12 @@ def find_shortcuts(cohort: Cohort, borders: np.ndarray) -> list[Shortcut]:
 
 def _facts(cohort: Cohort) -> pd.DataFrame:
     """One frame of everything known about each slice. The label table overrides the files."""
-    table, details = cohort.table, cohort.details
+    details = cohort.details
     facts = cohort.traits.astype(object).replace("", None).combine_first(details.astype(object))
-    known = table["patient"] != ""
-    slice_count = table.groupby(["patient", "sequence"])["image"].transform("size").where(known)
     return facts.assign(
         width=details["width"],
         height=details["height"],
         aspect=details["width"] / details["height"],
-        slice_count=slice_count,
     )
 
 

@@ -147,6 +147,7 @@ def _deal(table: pd.DataFrame, shares: Sequence[float], random: np.random.Genera
             return table.unit.map(pd.Series(dealt, sizes.index))
     found = [f"{' '.join(name).strip()}: {n}" for name, n in zip(sizes.columns, units, strict=True)]
     raise InputError(
-        f"Too few patients to make {len(shares)} parts that each hold every class. Use fewer "
-        f"folds (--folds 1 needs 3 patients a class) or add patients. To divide:{listing(found)}"
+        f"Too few patients to make {len(shares)} parts that each hold every class. If these "
+        "counts are not those of your patients, say where their IDs are with --patient. Otherwise "
+        f"add patients, or use fewer folds; one split needs 3 a class. To divide:{listing(found)}"
     )

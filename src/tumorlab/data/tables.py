@@ -9,10 +9,12 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import ftfy
 import pandas as pd
 
 from tumorlab.errors import InputError
@@ -22,8 +24,15 @@ HEADER_WITHIN_LINES = 50
 _END = "\x04"
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 
-# Each column's headers in order of preference: with both `Patient ID` and `Patient`, the second
-# tends to hold names. Two headers of the same rank are ambiguous.
+_PATIENT = (
+    "(patient|patienten|patiënt|pat|pt|paciente|paziente|pacient|pacjent|pacjenta|pasient|hasta"
+    "|subj|proband|пациент|пациента|患者|病人|환자)"
+)
+_NUMBER = "(id|uid|identifier|no|nr|n|num|number|nummer|numero|número|code|key|番号|编号)"
+
+# Each column's headers, as patterns, in order of preference:
+# with both `Patient ID` and `Patient`, the second tends to hold names.
+# Two headers of the same rank are ambiguous.
 _HEADERS = {
     "path": ("path", "file_path image_path img_path", "file file_name", "image image_name folder"),
     "label": ("label", "labels class class_name class_label", "diagnosis category target"),
@@ -33,14 +42,17 @@ _HEADERS = {
         "patient",
         "subject subject_id participant participant_id",
         "case case_id",
+        f"{_PATIENT}{_NUMBER} {_NUMBER}(de|del|du|do)?{_PATIENT} (subject|participant){_NUMBER}",
+        f"{_PATIENT} (anon|anonymi[sz]ed|pseudo|study|hospital){_PATIENT}{_NUMBER}? pseudonym",
+        f"case{_NUMBER}",
     ),
     "accession": ("accession", "accession_number accession_no accession_nr accession_id acc_no"),
     "sequence": ("sequence", "mri_sequence sequence_name weighting"),
     "slices": ("slices", "slice_range slice_numbers", "slice slice_number"),
     "mask": ("mask", "mask_path mask_file", "segmentation"),
     "split": ("split", "subset partition"),
-    "age": ("age", "age_years age_y patient_age age_at_scan"),
-    "sex": ("sex", "patient_sex", "gender"),
+    "age": ("age", "age_years age_y patient_age age_at_scan", r"age_(at|in)\w+ alter edad âge"),
+    "sex": ("sex", "patient_sex", "gender", "geschlecht sexo sexe sesso"),
     "site": ("site", "hospital centre center institution"),
 }
 
@@ -48,21 +60,43 @@ Row = tuple[int, list[str]]
 Required = Sequence[str | tuple[str, ...]]
 
 
-def read_table(path: Path, required: Required) -> pd.DataFrame:
-    """The table's cells as text ("" when empty), indexed by their line in the file.
+@dataclass(frozen=True)
+class Sheet:
+    """`cells` are text ("" when empty), indexed by their line in the file. `headers` give each
+    column's header as it was typed."""
 
-    Headers become lower_snake_case, and synonyms such as `File name` take the usual name. The
-    header is the first row that holds every `required` column; a tuple means any one of them.
+    cells: pd.DataFrame
+    headers: dict[str, str]
+    unread_sheets: tuple[str, ...] = ()
+
+    def column_headed(self, header: str) -> str:
+        """The name in `cells` of the column that a user calls so."""
+        for spelling in (str.strip, _squeezed):
+            for name, typed in self.headers.items():
+                if spelling(typed) == spelling(header):
+                    return name
+        if _snake_case(header) in self.headers:
+            return _snake_case(header)
+        raise InputError(
+            f"The table has no column '{header}'. It has: {', '.join(self.headers.values())}."
+        )
+
+
+def read_table(path: Path, required: Required, *, finds_patient: bool = True) -> Sheet:
+    """Headers become lower_snake_case, and synonyms such as `File name` take the usual name.
+
+    The header is the first row that holds every `required` column; a tuple means any one of them.
+    Without `finds_patient`, no header is taken as a synonym of `patient`.
     """
     needs = [(need,) if isinstance(need, str) else need for need in required]
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise _too_large(path)
-        if zipfile.is_zipfile(path):
-            return _read_workbook(path, needs)
-        return _read_text(path, needs)
+        read = _workbook_rows if zipfile.is_zipfile(path) else _text_file_rows
+        rows, unread_sheets = read(path, needs)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give the path of a CSV or xlsx.") from error
+    return Sheet(*_as_table(path, rows, needs, finds_patient), unread_sheets)
 
 
 def without_placeholders(cells: pd.Series) -> pd.Series:
@@ -70,23 +104,30 @@ def without_placeholders(cells: pd.Series) -> pd.Series:
     return cells.mask(cells.str.fullmatch(r"#?n/?a|nan|null|\?", case=False), "")
 
 
-def _read_text(path: Path, needs: list[tuple[str, ...]]) -> pd.DataFrame:
+def as_ids(cells: pd.Series) -> pd.Series:
+    """IDs that passed through a column of floats lose their `.0`."""
+    return cells.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+
+
+def _text_file_rows(
+    path: Path, needs: list[tuple[str, ...]]
+) -> tuple[Iterable[Row], tuple[str, ...]]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = ftfy.guess_bytes(path.read_bytes())[0].removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or xlsx.") from error
+        raise InputError(f"{path} is damaged. Save it again as 'CSV UTF-8' or xlsx.") from error
     seen: list[Row] = []
     for separator in ",;\t|":
         top = list(islice(_text_rows(path, text, separator), HEADER_WITHIN_LINES))
         if _has_header(top, needs):
-            return _as_table(path, _text_rows(path, text, separator), needs)
+            return _text_rows(path, text, separator), ()
         seen += top
     raise _no_header(path, seen, needs)
 
 
 def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
     # A quotation mark left open swallows the rows after it, and with them this last line.
-    lines = io.StringIO(f"{text}\n{_END}")
+    lines = io.StringIO(f"{text}\n{_END}", newline=None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     with suppress(csv.Error):
@@ -99,7 +140,9 @@ def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
     raise InputError(f"{path}, line {line}: a quotation mark is left open. Close or remove it.")
 
 
-def _read_workbook(path: Path, needs: list[tuple[str, ...]]) -> pd.DataFrame:
+def _workbook_rows(
+    path: Path, needs: list[tuple[str, ...]]
+) -> tuple[Iterable[Row], tuple[str, ...]]:
     try:
         sheets = _visible_sheets(path)
     except InputError:
@@ -115,7 +158,7 @@ def _read_workbook(path: Path, needs: list[tuple[str, ...]]) -> pd.DataFrame:
             f"{path}: the sheets {', '.join(fitting)} each hold such a table. "
             "Merge them, or hide all but one."
         )
-    return _as_table(path, sheets[fitting[0]], needs)
+    return sheets.pop(fitting[0]), tuple(name for name, rows in sheets.items() if rows)
 
 
 def _visible_sheets(path: Path) -> dict[str, list[Row]]:
@@ -166,12 +209,18 @@ def _columns_for(name: str, header: list[str], needs: list[tuple[str, ...]]) -> 
     ranks = _HEADERS.get(name, (name,))
     if name == "patient" and any(name in need for need in needs):
         ranks += ("id",)  # where rows are images, a bare ID may count those
-    squeezed = [_snake_case(cell).replace("_", "") for cell in header]
+    elif name == "patient":
+        ranks += (f"{_PATIENT}s?(name|nom|nombre) (name|nom|nombre)(de|del|du)?{_PATIENT}",)
+    squeezed = [_squeezed(cell) for cell in header]
     for rank in ranks:
-        spellings = rank.replace("_", "").split()
-        if found := [place for place, cell in enumerate(squeezed) if cell in spellings]:
+        spellings = re.compile(rank.replace("_", "").replace(" ", "|"))
+        if found := [place for place, cell in enumerate(squeezed) if spellings.fullmatch(cell)]:
             return found
     return []
+
+
+def _squeezed(header: str) -> str:
+    return _snake_case(header).replace("_", "")
 
 
 def _snake_case(header: str) -> str:
@@ -179,13 +228,20 @@ def _snake_case(header: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
-def _column_names(path: Path, header: list[str], needs: list[tuple[str, ...]]) -> dict[int, str]:
+def _column_names(
+    path: Path, header: list[str], needs: list[tuple[str, ...]], finds_patient: bool
+) -> dict[int, str]:
     names: dict[int, str] = {}
     for name in _HEADERS:
-        places = _columns_for(name, header, needs)
+        places = _columns_for(name, header, needs) if finds_patient or name != "patient" else []
+        if name == "age":
+            places = places[:1]  # ages at diagnosis and at surgery hardly differ
         if len(places) > 1:
             rivals = " and ".join(f"'{header[place]}'" for place in places)
-            raise InputError(f"{path}: the columns {rivals} both mean '{name}'. Rename one.")
+            choose = ", or choose with --patient column:HEADER" if name == "patient" else ""
+            raise InputError(
+                f"{path}: the columns {rivals} both mean '{name}'. Rename one{choose}."
+            )
         names |= dict.fromkeys(places, name)
     for place, cell in enumerate(header):
         if place not in names and (name := _snake_case(cell)):
@@ -193,10 +249,12 @@ def _column_names(path: Path, header: list[str], needs: list[tuple[str, ...]]) -
     return dict(sorted(names.items()))
 
 
-def _as_table(path: Path, rows: Iterable[Row], needs: list[tuple[str, ...]]) -> pd.DataFrame:
+def _as_table(
+    path: Path, rows: Iterable[Row], needs: list[tuple[str, ...]], finds_patient: bool
+) -> tuple[pd.DataFrame, dict[str, str]]:
     filled = (row for row in rows if any(row[1]))
     header = next(cells for _, cells in filled if not _lacking(cells, needs))
-    names = _column_names(path, header, needs)
+    names = _column_names(path, header, needs, finds_patient)
     lines, records = [], []
     for line, cells in filled:
         if cells == header or (cells[0].startswith("# ") and not any(cells[1:])):
@@ -211,9 +269,9 @@ def _as_table(path: Path, rows: Iterable[Row], needs: list[tuple[str, ...]]) -> 
     if not records:
         raise InputError(f"{path} has a header but no rows. Fill it in.")
     table = pd.DataFrame(records, index=lines, columns=list(names.values()), dtype=str)
-    for name in {"patient", "accession"} & set(table):  # IDs that passed through a float column
-        table[name] = table[name].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    return table
+    for name in {"patient", "accession"} & set(table):
+        table[name] = as_ids(table[name])
+    return table, {name: header[place] for place, name in names.items()}
 
 
 def _no_header(path: Path, rows: list[Row], needs: list[tuple[str, ...]]) -> InputError:

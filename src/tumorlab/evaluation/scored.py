@@ -33,30 +33,55 @@ def codes(names: np.ndarray) -> np.ndarray:
     return np.unique(names, return_inverse=True)[1]
 
 
+def has_mixed_patients(labels: np.ndarray, patients: np.ndarray) -> bool:
+    """Whether labels belong to slices, so that some patient has slices of two classes."""
+    return len(set(zip(patients, labels, strict=True))) > len(set(patients))
+
+
 def by_patient(
-    scored: Scored, patients: np.ndarray, thresholds: np.ndarray | None = None
+    scored: Scored, patients: np.ndarray, thresholds: np.ndarray, healthy: int | None
 ) -> Scored:
-    """A row per patient, with the mean of the slices' probabilities and of their thresholds.
+    """A row per patient, in sorted order.
 
-    With two classes a patient has the disease if any slice has it. With more, a patient's class
-    is that of most slices, and the first of equals. Where the patient is "", the group stands in.
+    Where all of a patient's slices carry the patient's label, the answer is their mean. Where
+    labels belong to slices, one diseased slice makes a diseased patient, in label and answer alike.
     """
-    patients = np.asarray(patients)
-    known = codes(patients)
-    patient = codes(np.where(patients == "", len(known) + codes(scored.groups), known))
-    _, first, slices = np.unique(patient, return_index=True, return_counts=True)
-
-    def means(columns: np.ndarray) -> np.ndarray:
-        return np.stack([np.bincount(patient, column) / slices for column in columns.T], axis=1)
-
-    classes = scored.probabilities.shape[1]
-    shares = means(np.eye(classes)[scored.labels])
-    probabilities = means(scored.probabilities)
-    threshold = 0.5 if thresholds is None else np.bincount(patient, thresholds) / slices
+    patient = codes(patients)
+    members = np.split(np.argsort(patient, kind="stable"), np.cumsum(np.bincount(patient))[:-1])
+    mixed = has_mixed_patients(scored.labels, patients)
+    answers = [
+        most_suspicious(scored.probabilities[rows], scored.predicted[rows], healthy)
+        if mixed
+        else mean_answer(scored.probabilities[rows], thresholds[rows])
+        for rows in members
+    ]
+    first = [rows[0] for rows in members]
     return Scored(
-        labels=(shares[:, 1] > 0).astype(int) if classes == 2 else shares.argmax(axis=1),
-        probabilities=probabilities,
-        predicted=decide(probabilities, threshold),
+        labels=np.array([_patient_class(scored.labels[rows], healthy) for rows in members]),
+        probabilities=np.array([probabilities for probabilities, _ in answers]),
+        predicted=np.array([predicted for _, predicted in answers]),
         groups=scored.groups[first],
         folds=scored.folds[first],
     )
+
+
+def mean_answer(probabilities: np.ndarray, thresholds: np.ndarray) -> tuple[np.ndarray, int]:
+    """The slices' mean probabilities, and the class that they give at the mean threshold."""
+    mean = probabilities.mean(axis=0)
+    return mean, int(decide(mean[None], thresholds.mean())[0])
+
+
+def most_suspicious(
+    probabilities: np.ndarray, predicted: np.ndarray, healthy: int | None
+) -> tuple[np.ndarray, int]:
+    """The patient's class by the slices' own answers, with the probabilities of the slice that
+    speaks most for it or, if it is the healthy class, least."""
+    answer = _patient_class(predicted, healthy)
+    support = probabilities[:, answer]
+    return probabilities[support.argmin() if answer == healthy else support.argmax()], answer
+
+
+def _patient_class(classes: np.ndarray, healthy: int | None) -> int:
+    """The commonest disease among the slices, and the first of equals. Healthy only if all are."""
+    diseases = classes[classes != healthy]
+    return int(np.bincount(diseases if len(diseases) else classes).argmax())

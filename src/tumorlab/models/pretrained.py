@@ -18,6 +18,7 @@ _FILE = "model.safetensors"
 @dataclass(frozen=True)
 class Source:
     repository: str
+    revision: str
     sha256: str
 
 
@@ -40,36 +41,52 @@ class LazyWeights(Mapping[str, np.ndarray]):
 @cache
 def fetch(source: Source) -> Path:
     """The verified file. There is no falling back to a random start."""
-    path = _locate(source)
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != source.sha256:
-            raise InputError(
-                f"{path} is damaged, or is not the published {source.repository}. "
-                "Delete it and download it again."
-            )
-    return path
-
-
-def _locate(source: Source) -> Path:
-    manual_fix = (
-        f"save https://huggingface.co/{source.repository}/resolve/main/{_FILE} as "
-        f"FOLDER/{source.repository}/{_FILE} and set TUMORLAB_WEIGHTS=FOLDER"
-    )
     if folder := os.environ.get("TUMORLAB_WEIGHTS"):
         path = Path(folder, source.repository, _FILE)
         if not path.is_file():
-            raise InputError(f"The weights {path} are missing: {manual_fix}.")
-        return path
+            raise InputError(f"The weights {path} are missing: {_by_hand(source)}.")
+    elif cached := _cached(source):
+        return cached
+    else:
+        path = _download(source)
+    if not _is_whole(path, source):
+        raise InputError(
+            f"{path} is damaged, or is not the published {source.repository}: {_by_hand(source)}."
+        )
+    return path
 
+
+def _cached(source: Source) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(source.repository, _FILE, revision=source.revision)
+    return Path(found) if isinstance(found, str) and _is_whole(Path(found), source) else None
+
+
+def _download(source: Source) -> Path:
     import huggingface_hub
 
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(source.repository, _FILE), str):
-        return Path(cached)
     huggingface_hub.logging.set_verbosity_error()
     try:
-        return Path(huggingface_hub.hf_hub_download(source.repository, _FILE))
+        # Forced, or a damaged copy that the cache still holds would only be linked to again.
+        path = huggingface_hub.hf_hub_download(
+            source.repository, _FILE, revision=source.revision, force_download=True
+        )
     except Exception as error:  # its HTTP client's errors share no base class with its own
         raise InputError(
             f"Cannot download the weights {source.repository} ({type(error).__name__}). "
-            f"Check the connection, or {manual_fix}."
+            f"Check the connection, or {_by_hand(source)}."
         ) from error
+    return Path(path)
+
+
+def _is_whole(path: Path, source: Source) -> bool:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == source.sha256
+
+
+def _by_hand(source: Source) -> str:
+    return (
+        f"save https://huggingface.co/{source.repository}/resolve/{source.revision}/{_FILE} as "
+        f"FOLDER/{source.repository}/{_FILE} and set TUMORLAB_WEIGHTS=FOLDER"
+    )

@@ -39,6 +39,7 @@ ARCHITECTURES = {
         "a head that scores every patch of DINOv2-small",
         Source(
             "facebook/dinov2-small",
+            "ed25f3a31f01632728cabb09d1542f84ab7b0056",
             "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
         ),
         helpers=("backbone", "transformer"),
@@ -52,6 +53,7 @@ ARCHITECTURES = {
         "VGG-16 pretrained on ImageNet",
         Source(
             "timm/vgg16.tv_in1k",
+            "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
             "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
         ),
         helpers=("backbone",),
@@ -62,6 +64,7 @@ ARCHITECTURES = {
         "ResNet-50 pretrained on ImageNet",
         Source(
             "timm/resnet50.tv_in1k",
+            "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
             "5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
         ),
         helpers=("backbone",),
@@ -72,6 +75,7 @@ ARCHITECTURES = {
         "Inception-v3 pretrained on ImageNet",
         Source(
             "timm/inception_v3.tv_in1k",
+            "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
             "9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb",
         ),
         helpers=("backbone",),

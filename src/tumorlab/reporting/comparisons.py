@@ -1,17 +1,19 @@
 """Which results may be set against each other, and the tables that do so."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
+from tumorlab.evaluation.calibration import decide
 from tumorlab.evaluation.comparison import compare
 from tumorlab.evaluation.scored import Scored
 from tumorlab.evaluation.summary import summarise
 from tumorlab.reporting import tables
 from tumorlab.reporting.tables import Table
-from tumorlab.results import Result, marked, scored_patients
+from tumorlab.results import Result, marked, scored_patients, with_caveats
 
 # Beyond this many models, all pairs would be unreadable and their correction hopeless.
 _MOST_FOR_ALL_PAIRS = 6
@@ -63,20 +65,22 @@ def _family(results: list[Result], suffix: str) -> Family:
         f"{about['experiment']} on {about['source']} "
         f"(data {about['fingerprint'][:8]}, split {about['split_key'][:8]})"
     )
-    return Family(heading, results, [table for table in found if table.rows])
+    shown = [replace(t, caption=with_caveats(t.caption, results)) for t in found if t.rows]
+    return Family(heading, results, shown)
 
 
 def _sequence_tables(results: list[Result], suffix: str) -> list[Table]:
     pairs, combined = {}, []
     for members in _grouped(results, lambda result: result.about["method_key"]):
-        if len({member.about["sequence"] for member in members}) != len(members):
+        distinct = len({member.about["sequence"] for member in members}) == len(members)
+        if not (distinct and all(member.metrics["patient_level"] for member in members)):
             continue
         for first, second in combinations(members, 2):
             shared = _on_common_patients([first, second])
             if len(shared[0]):
                 pairs[_names(first, second)] = (
-                    scored_patients(shared[0]),
-                    scored_patients(shared[1]),
+                    scored_patients(shared[0], first.classes),
+                    scored_patients(shared[1], first.classes),
                 )
         shared = _on_common_patients(members)
         if len(members) > 1 and len(shared[0]):
@@ -93,8 +97,11 @@ def _on_common_patients(results: Sequence[Result]) -> list[pd.DataFrame]:
     """Each result's predictions for the patients whom all of them tested, with one label."""
     labels = pd.concat(
         [
-            pd.Series(scored_patients(rows).labels, sorted(set(rows.person)))
-            for rows in (result.predictions for result in results)
+            pd.Series(
+                scored_patients(each.predictions, each.classes).labels,
+                sorted(set(each.predictions.person) - {""}),
+            )
+            for each in results
         ],
         axis="columns",
         join="inner",
@@ -104,12 +111,11 @@ def _on_common_patients(results: Sequence[Result]) -> list[pd.DataFrame]:
 
 
 def _combined_row(results: Sequence[Result], shared: list[pd.DataFrame]) -> dict[str, str]:
-    averaged = dict.fromkeys([*shared[0].filter(regex=r"^p\d+$"), "threshold"], "mean")
-    per_patient = []
-    for rows in shared:
-        means = rows.groupby("person").agg(averaged | {"group": "first", "fold": "first"})
-        per_patient.append(means.assign(label=scored_patients(rows).labels, predicted=0))
-    scored = scored_patients(pd.concat(per_patient).reset_index())
+    each = [scored_patients(rows, results[0].classes) for rows in shared]
+    probabilities = np.mean([one.probabilities for one in each], axis=0)
+    thresholds = np.mean([rows.groupby("person").threshold.mean() for rows in shared], axis=0)
+    predicted = decide(probabilities, thresholds)
+    scored = replace(each[0], probabilities=probabilities, predicted=predicted)
     metrics = summarise(scored, results[0].classes, results[0].metrics["prevalence"])
     names = " + ".join(result.name for result in results)
     row = {"Models": marked(names, *(result.marks for result in results))}

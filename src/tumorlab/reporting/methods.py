@@ -2,20 +2,37 @@
 
 import json
 import shlex
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
 
 from tumorlab import __version__
 from tumorlab.data.sources import NAMES
+from tumorlab.errors import InputError
+from tumorlab.evaluation.scored import has_mixed_patients
 from tumorlab.models.registry import ARCHITECTURES
 from tumorlab.params import load_settings
 from tumorlab.settings import Settings
 
 OWN_DATA = "YOUR_COHORT"
-EVALUATION = (
-    "Results are given per image and per patient, whose probability is the mean over their images. "
-    "95% intervals treat a patient, with all copies of their scans, as one unit."
-)
+
+
+@dataclass(frozen=True)
+class PatientFacts:
+    """`mixed`: some patient has slices of two classes."""
+
+    any_known: bool
+    unknown_images: int
+    mixed: bool
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Self:
+        known = rows[rows.person != ""]
+        mixed = has_mixed_patients(known.label.to_numpy(), known.person.to_numpy())
+        return cls(not known.empty, len(rows) - len(known), mixed)
 
 
 def methods_paragraph(settings: Settings, model: str, facts: Mapping[str, Any]) -> str:
@@ -27,34 +44,96 @@ def methods_paragraph(settings: Settings, model: str, facts: Mapping[str, Any]) 
         _augmentation(settings, facts),
         _training(settings, model, facts),
         _decision(settings, facts),
-        EVALUATION,
+        evaluation_sentences(facts["patients"]),
         f"The analysis used tumorlab {__version__}.",
     ]
     return " ".join(sentences)
 
 
+def evaluation_sentences(patients: PatientFacts) -> str:
+    if not patients.any_known:
+        return (
+            "There were no patient IDs, so results are given per image only, and one patient's "
+            "slices may lie in several groups, which inflates figures. 95% intervals treat a group "
+            "as one unit."
+        )
+    rule = "probability is the mean over their images"
+    if patients.mixed:
+        rule = "label and answer are those of their most suspicious slice"
+    text = (
+        f"Results are given per image and per patient, whose {rule}. 95% intervals treat a "
+        "patient, with all copies of their scans, as one unit."
+    )
+    if patients.unknown_images:
+        text += (
+            f" {patients.unknown_images} images had no patient ID: they are not in the results by "
+            "patient, and their patients may lie in several groups, which inflates figures."
+        )
+    return text
+
+
+def evaluate_command(settings: Settings, *, other_hospital: bool) -> str:
+    source = settings.data.source if settings.data.source in NAMES else OWN_DATA
+    words = ["tumorlab", "evaluate", "MODEL", "--data", source]
+    if other_hospital:
+        words.append("--other-hospital")
+    changed = _changes(settings.flat(), _plain("train", {"data.source": source}, False, False))
+    used = {k: v for k, v in changed.items() if k.startswith(("data.", "evaluation.prevalence"))}
+    return shlex.join([*words, *_assignments(used)])
+
+
 def repeat_command(settings: Settings, model: str, *, tune: bool = False) -> str:
-    """Names what differs from the packaged params.yaml. A user's path could name a patient."""
+    """Names what differs from the packaged params.yaml or the workspace's, so that it holds in
+    either. A user's path could name a patient."""
     source = settings.data.source if settings.data.source in NAMES else OWN_DATA
     given = {"data.source": source, "protocol": settings.protocol, "training.models": model}
     built_in = settings.experiment in ("orbital", "brain", "train")
     experiment = settings.experiment if built_in else "train"
-    packaged = load_settings(experiment, given, quick=settings.quick, packaged_only=True)
-    plain, used = packaged.flat(), settings.flat()
-    if tune:
-        plain |= packaged.tuning.model_dump() | {"split.folds": 1}
-        used |= settings.tuning.model_dump()
-    words = ["tumorlab", *["tune"] * tune, experiment, "--data", source, "--model", model]
-    words += ["--protocol", settings.protocol] * (settings.protocol != "strict")
-    words += ["--quick"] * settings.quick
-    for key, value in used.items():
-        if value != plain[key] and key not in given:
-            words += ["--set", f"{key}={json.dumps(value)}"]
-    return shlex.join(words)
+    words = ["tumorlab", "tune", experiment] if tune else ["tumorlab", experiment]
+    words += ["--data", source, "--model", model]
+    protocols = {each["protocol"] for each in _plain(experiment, {}, False, False)}
+    if protocols != {settings.protocol}:
+        words += ["--protocol", settings.protocol]
+    if settings.quick:
+        words.append("--quick")
+    used = settings.flat() | (settings.tuning.model_dump() if tune else {})
+    changed = _changes(used, _plain(experiment, given, settings.quick, tune))
+    return shlex.join([*words, *_assignments(changed)])
+
+
+def _plain(
+    experiment: str, given: Mapping[str, Any], quick: bool, tune: bool
+) -> list[dict[str, Any]]:
+    """What a command would use unasked: in a new workspace, and in this one."""
+    plain = []
+    for packaged_only in (True, False):
+        # A workspace's own values may be valid only together with the run's options.
+        with suppress(InputError):
+            loaded = load_settings(experiment, given, quick=quick, packaged_only=packaged_only)
+            of_a_study = loaded.tuning.model_dump() | {"split.folds": 1} if tune else {}
+            plain.append(loaded.flat() | of_a_study)
+    return plain
+
+
+def _changes(used: Mapping[str, Any], plain: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in used.items()
+        if key not in ("data.source", "training.models")
+        and any(value != each[key] for each in plain)
+    }
+
+
+def _assignments(changes: Mapping[str, Any]) -> list[str]:
+    return [
+        word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")
+    ]
 
 
 def _data(settings: Settings, facts: Mapping[str, Any]) -> str:
-    unit = "patients with copies of their scans" if facts["has_patients"] else "copies of one scan"
+    unit = "patients with copies of their scans"
+    if not facts["patients"].any_known:
+        unit = "copies, and slices that look like neighbours in one scan"
     shuffled = settings.data.control == "shuffled-labels"
     return (
         f"The data were {facts['images']} {'synthetic ' * facts['synthetic']}slices in "
@@ -121,6 +200,9 @@ def _training(settings: Settings, model: str, facts: Mapping[str, Any]) -> str:
         network += "; training images' masks taught it where to look, and prediction used none"
     stop = f", stopping after {training.patience} without improvement" if training.patience else ""
     kept = "with the lowest validation loss" if training.keep == "best" else "that came last"
+    if unchosen := facts["unchosen"]:
+        where = f"{unchosen} of {facts['folds']} folds"
+        kept = f"{kept} (in {where} the last, as validation was too small to choose or stop by)"
     balanced = " Classes, and groups within a class, had equal weight in the loss."
     return (
         f"The model was {network}. It was trained in {facts['precision']} with cross-entropy and "

@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
-from tumorlab.data.reading import Slice, find_one_scan
+from tumorlab.data.reading import Slice, find_one_scan, pixel_hash
 from tumorlab.errors import InputError
 from tumorlab.files import replacing
 
+_RECEIPT = "tumorlab preview"
 _TILE_SIDE = 256
 _MONTAGE_SIDE = 6400
 _CAPTION_HEIGHT = 20
@@ -22,14 +25,30 @@ def write_preview(path: Path, out: Path) -> int:
     scan = find_one_scan(path)
     if out.resolve() in {file.resolve() for file in scan.files}:
         raise InputError(f"{out} is the image itself; give the preview another name")
+    if out.resolve().is_relative_to(path.resolve()):
+        raise InputError(f"{out} is inside the series' folder; write the preview elsewhere")
     slices = scan.read()
     picture = _montage(slices) if len(slices) > 1 else Image.fromarray(slices[0].pixels)
+    notes = PngInfo()
+    notes.add_text(_RECEIPT, pixel_hash(np.asarray(picture)))
+    if out.exists() and not _is_preview(out, picture):
+        raise InputError(f"{out} was edited, or is no preview; give the preview another name")
     try:
         with replacing(out) as draft:
-            picture.save(draft, "PNG")
+            picture.save(draft, "PNG", pnginfo=notes)
     except OSError as error:
         raise InputError(f"{out}: {error.strerror}; write the preview elsewhere") from error
     return len(slices)
+
+
+def _is_preview(file: Path, new: Image.Image) -> bool:
+    """A preview carries its own receipt. Nothing is lost by replacing a picture with itself."""
+    try:
+        with Image.open(file) as old:
+            pixels = pixel_hash(np.asarray(old))
+            return pixels in (old.info.get(_RECEIPT), pixel_hash(np.asarray(new)))
+    except OSError:
+        return False
 
 
 def _montage(slices: Sequence[Slice]) -> Image.Image:

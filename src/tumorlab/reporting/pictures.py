@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from tumorlab.data.crop import Window, grey
+from tumorlab.reporting.lettering import drawable, font_for
 
 _TILE, _CAPTION, _HEADING, _GAP = 384, 52, 44, 8
 
@@ -20,16 +21,22 @@ def write_sheet(
     size = (columns * (_TILE + _GAP), _HEADING + rows * (_TILE + _CAPTION))
     sheet = Image.new("RGB", size, "white")
     pen = ImageDraw.Draw(sheet)
-    pen.text((2, 6), title, "black", ImageFont.load_default(24))
-    small = ImageFont.load_default(18)
+    _write(pen, (2, 6), title, 24)
     for index, (pixels, caption) in enumerate(tiles):
         row, column = divmod(index, columns)
         x, y = column * (_TILE + _GAP), _HEADING + row * (_TILE + _CAPTION)
         picture = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
         sheet.paste(ImageOps.pad(picture.convert("RGB"), (_TILE, _TILE)), (x, y))
-        pen.text((x + 2, y + _TILE + 3), caption, "black", small)
+        _write(pen, (x + 2, y + _TILE + 3), caption, 18)
     path.parent.mkdir(parents=True, exist_ok=True)
     sheet.save(path, dpi=(300, 300), compress_level=2)
+
+
+def _write(pen: ImageDraw.ImageDraw, place: tuple[int, int], text: str, size: int) -> None:
+    text = drawable(text)
+    font = font_for(text)
+    face = ImageFont.truetype(font.fname, size) if font else ImageFont.load_default(size)
+    pen.text(place, text, "black", face)
 
 
 def with_heat(pixels: np.ndarray, heat: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:

@@ -3,12 +3,15 @@
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import optuna
 from optuna.importance import PedAnovaImportanceEvaluator
 from optuna.trial import create_trial
 from optuna.visualization import matplotlib as plots
+
+from tumorlab.reporting.lettering import drawable, families_for
 
 _FEWEST_TO_RELATE = 3
 _MOST_CONTOURED = 4
@@ -40,7 +43,9 @@ def draw_study(study: optuna.Study, folder: Path, title: str) -> None:
             drawings["contour"] = lambda: plots.plot_contour(reached, varied[:_MOST_CONTOURED])
     folder.mkdir(parents=True, exist_ok=True)
     # Optuna sets a style for good, and marks each of these plots as experimental.
-    with warnings.catch_warnings(action="ignore"), matplotlib.rc_context({"font.size": 8}):
+    title = drawable(title)
+    style: Any = {"font.size": 8, "font.family": families_for([title])}
+    with warnings.catch_warnings(action="ignore"), matplotlib.rc_context(style):
         for name, draw in drawings.items():
             draw()
             drawing = pyplot.gcf()

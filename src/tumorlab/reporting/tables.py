@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from tumorlab.files import write_csv
-from tumorlab.results import Result
+from tumorlab.results import Result, with_caveats
 
 HEADINGS = {
     "accuracy": "Accuracy",
@@ -99,8 +99,10 @@ def overview(results: Sequence[Result], name: str = "comparison") -> Table:
             row["Training"] = time
         if published := result.about["published"]:
             row["Published accuracy"] = f"{published['accuracy']:.2f}"
+        if result.caveat:
+            row["Caveat"] = result.caveat.partition(":")[0]
         rows.append(row)
-    return Table(name, "Test images, with 95% intervals.", rows)
+    return Table(name, "Test images, with 95% intervals.", rows, details=("Caveat",))
 
 
 def differences(comparisons: Sequence[Mapping[str, Any]], name: str, caption: str) -> Table:
@@ -135,7 +137,7 @@ def tables_of(result: Result) -> list[Table]:
             [{"Step": step, "Count": count} for step, count in about["flow"]],
         ),
         "characteristics": (
-            "Patients by class.",
+            "Images by class." if result.caveat else "Patients by class.",
             [
                 {"Trait": row["trait"], "Level": row["level"]}
                 | {f"n, {name}": str(row["patients"].get(name, 0)) for name in result.classes}
@@ -159,7 +161,7 @@ def tables_of(result: Result) -> list[Table]:
         ),
     }
     return [
-        Table(name, f"{result.title}. {caption}", rows)
+        Table(name, with_caveats(f"{result.title}. {caption}", [result]), rows)
         for name, (caption, rows) in tables.items()
         if rows
     ]
@@ -167,8 +169,9 @@ def tables_of(result: Result) -> list[Table]:
 
 def _metrics(result: Result) -> tuple[str, list[dict[str, str]]]:
     metrics, published = result.metrics, result.about["published"] or {}
-    unit = "Patients" if result.about["has_patients"] else "Groups of copies"
-    levels = {"Images": metrics, unit: metrics["patient_level"]}
+    levels = {"Images": metrics}
+    if metrics["patient_level"]:
+        levels["Patients"] = metrics["patient_level"]
     rows = [
         {"Metric": "Correct"} | {level: correct(scores) for level, scores in levels.items()},
         {"Metric": "Always the majority class"}

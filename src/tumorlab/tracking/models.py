@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from importlib.metadata import version
@@ -14,7 +13,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
 from tumorlab.errors import InputError
-from tumorlab.results import CLASSIFIER
+from tumorlab.results import CLASSIFIER, Result, registry_name
 from tumorlab.tracking import store
 from tumorlab.tracking.runs import Run
 
@@ -30,14 +29,20 @@ def package_model(classifier: Path, classes: Sequence[str], folder: Path) -> Non
     mlflow.pyfunc.save_model(str(folder), **_packaging(classifier, classes))
 
 
-def log_model(run: Run, folder: Path, classes: Sequence[str], name: str) -> str:
+def log_model(run: Run, result: Result, name: str) -> str:
     """Log and register the model that `package_model` made, and return its URI."""
+    packaging = _packaging(result.folder / "model" / CLASSIFIER, result.classes)
+    # MLflow would add the path of the script that runs, which holds the user's name.
+    tags = {"mlflow.source.name": "tumorlab", "tumorlab.caveat": result.caveat or "none"}
     with mlflow.start_run(run.id):
-        logged = mlflow.pyfunc.log_model(name="model", **_packaging(folder / CLASSIFIER, classes))
+        logged = mlflow.pyfunc.log_model(name="model", tags=tags, **packaging)
     run.client.update_run(run.id, "RUNNING")
     # MLflow announces each registration, which the closing lines do better.
     with redirect_stderr(io.StringIO()):
-        registered = mlflow.register_model(logged.model_uri, re.sub(r"[^\w.-]+", "-", name))
+        registered = mlflow.register_model(logged.model_uri, registry_name(name), tags=tags)
+    description = "\n\n".join(filter(None, [result.caveat, *result.about["notes"]]))
+    if description:
+        run.client.update_model_version(registered.name, registered.version, description)
     return f"models:/{registered.name}/{registered.version}"
 
 
@@ -58,6 +63,7 @@ def _packaging(classifier: Path, classes: Sequence[str]) -> dict[str, Any]:
         ColSpec("string", "predicted", required=False),
         *(ColSpec("double", f"p_{name}", required=False) for name in classes),
         ColSpec("string", "answered_by", required=False),
+        ColSpec("string", "note", required=False),
         ColSpec("string", "error", required=False),
     ]
     return {

@@ -1,12 +1,14 @@
 """Makes the bare `mlflow run . -e orbital` work: no conda needed, and the same store as the CLI.
 
 MLflow loads this on import, through the `mlflow.default_experiment_provider` entry point. It has no
-setting for a default environment manager, so its `local` backend is replaced with a subclass. That
-is not public API, which is why pyproject.toml caps MLflow's version. Other projects are untouched.
+setting for a default environment manager or store, so its `local` backend and its choice of an
+experiment are replaced. That is not public API, which is why pyproject.toml caps MLflow's version.
+Other projects are untouched.
 """
 
 import contextlib
 import os
+import sqlite3
 import sys
 from pathlib import Path
 from typing import Any
@@ -14,21 +16,20 @@ from typing import Any
 from mlflow.tracking.default_experiment.abstract_context import DefaultExperimentProvider
 from mlflow.utils.import_hooks import register_post_import_hook
 
+from tumorlab.tracking.moves import follow_move
+
 _MARKER = Path("src", "tumorlab", "tracking", "plugin.py")
 _UNTIL_EXIT = contextlib.ExitStack()
 
 
 class ProjectExperiment(DefaultExperimentProvider):
-    """Opens the workspace's store before `mlflow run` can create one of its own elsewhere."""
+    """What the entry point must name. Importing this module is all that counts."""
 
     def in_context(self) -> bool:
-        return _launched_project() is not None
+        return False
 
     def get_experiment_id(self) -> str:
-        from tumorlab.tracking import store
-
-        with contextlib.chdir(_launched_project() or "."):
-            return store.connect()[1]
+        raise NotImplementedError
 
 
 def _launched_project() -> Path | None:
@@ -39,6 +40,24 @@ def _launched_project() -> Path | None:
         return None
     project = Path(command.params.get("uri") or ".")
     return project.resolve() if (project / _MARKER).is_file() else None
+
+
+def _choose_experiments(cli: Any) -> None:
+    """Open the workspace's store before `mlflow run` can create one of its own elsewhere."""
+    mlflows_own = cli.projects._resolve_experiment_id
+
+    def resolve(experiment_name: str | None = None, experiment_id: str | None = None) -> str:
+        project = _launched_project()
+        if project is None:
+            return mlflows_own(experiment_name, experiment_id)
+
+        from tumorlab.tracking import store
+
+        with contextlib.chdir(project):
+            opened = store.connect(experiment_name)[1]
+        return experiment_id or opened
+
+    cli.projects._resolve_experiment_id = resolve
 
 
 def _replace_local_backend(loader: Any) -> None:
@@ -78,3 +97,7 @@ def _prepare_launch(
 
 
 register_post_import_hook(_replace_local_backend, "mlflow.projects.backend.loader")
+register_post_import_hook(_choose_experiments, "mlflow.cli")
+# MLflow's own commands, such as `mlflow models serve`, may be the first in a workspace that moved.
+with contextlib.suppress(sqlite3.Error, OSError):
+    follow_move()

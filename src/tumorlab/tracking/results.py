@@ -48,14 +48,17 @@ def log_context(run: Run, about: Mapping[str, Any]) -> None:
 def log_result(run: Run, result: Result) -> None:
     about = result.about
     log_context(run, about)
+    metrics = headline_metrics(result.metrics)
+    if result.metrics["patient_level"]:
+        metrics |= headline_metrics(result.metrics["patient_level"], "patient_")
     run.log(
         params={"model": about["model"], "sequence": about["sequence"] or "none"},
-        metrics=headline_metrics(result.metrics)
-        | headline_metrics(result.metrics["patient_level"], "patient_"),
+        metrics=metrics,
         tags={
             "tumorlab.result": about["configuration"],
             "tumorlab.sketch": " ".join(about["sketch"]),
             "tumorlab.precision": about["precision"],
+            "tumorlab.caveat": result.caveat or "none",
         },
         curves=_curves(result),
     )
@@ -129,11 +132,11 @@ def search_runs(condition: str) -> Iterator[mlflow.entities.Run]:
 
 
 def _curves(result: Result) -> Iterator[tuple[str, int, float]]:
-    """Each curve as the mean over the folds still training, and by fold where there are several."""
+    """Each curve as the mean over the folds, and by fold where there are several."""
     if result.history.empty:
         return
     folds = result.history.groupby("fold")
-    tables = {"": result.history.groupby("epoch").mean()}
+    tables = {"": result.mean_history}
     if len(folds) > 1:
         tables |= {f"fold{fold}/": rows.set_index("epoch") for fold, rows in folds}
     for prefix, table in tables.items():

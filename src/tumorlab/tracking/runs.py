@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from mlflow.entities import Metric, Param, RunTag
 
 from tumorlab import __version__, workspace
-from tumorlab.files import digest
+from tumorlab.files import code_digest, digest
 from tumorlab.tracking import store
 
 
@@ -110,21 +110,26 @@ def close_abandoned_runs() -> None:
 
 
 def _open_runs() -> Path:
-    return workspace.local_folder(f"open-runs/{digest(store.tracking_uri())}")
+    uri = store.tracking_uri()
+    return workspace.local_folder(
+        f"open-runs/{'own' if uri == store.default_uri() else digest(uri)}"
+    )
 
 
 @cache
 def _provenance() -> dict[str, str]:
-    tags = {"mlflow.source.name": "tumorlab"}
+    """The commit is that of the code that runs, wherever the workspace is. A wheel has none."""
+    tags = {"mlflow.source.name": "tumorlab", "tumorlab.code": code_digest("**/*.py")}
     with suppress(OSError, KeyError):
         tags["mlflow.user"] = getpass.getuser()
     with suppress(OSError, subprocess.CalledProcessError):
+        _git("ls-files", "--error-unmatch", "__init__.py")
         tags["mlflow.source.git.commit"] = _git("rev-parse", "HEAD")
-        changes = _git("status", "--porcelain", "--untracked-files=no", "--", "src", "params.yaml")
+        changes = _git("status", "--porcelain", "--", ".", "../../params.yaml")
         tags["tumorlab.uncommitted_changes"] = str(bool(changes)).lower()
     return tags
 
 
 def _git(*arguments: str) -> str:
-    command = ["git", "-C", str(workspace.root()), *arguments]
+    command = ["git", "-C", str(Path(__file__).parents[1]), *arguments]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()

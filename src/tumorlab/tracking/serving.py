@@ -10,6 +10,7 @@ from tumorlab.data.reading import Slice, read_bytes
 from tumorlab.errors import InputError
 from tumorlab.models.classifier import Classifier
 from tumorlab.models.prediction import predict_slices
+from tumorlab.models.saving import load_classifier
 
 
 class ServedModel:
@@ -20,21 +21,22 @@ class ServedModel:
         """A row per slice of each file's bytes in `image`. A bad file's row has an `error`."""
         rows: list[dict[str, Any]] = []
 
-        def slices() -> Iterator[tuple[int, Slice]]:
+        def slices() -> Iterator[tuple[int, Slice, str]]:
             for position, content in enumerate(model_input["image"]):
                 try:
-                    yield from ((position, piece) for piece in read_bytes(bytes(content)))
+                    pieces, sequence = read_bytes(bytes(content))
+                    yield from ((position, piece, sequence) for piece in pieces)
                 except InputError as error:
                     rows.append({"input": position, "error": str(error)})
 
         for position, piece, answer, _ in predict_slices(self._classifier, slices()):
             rows.append({"input": position, "slice": piece.number} | answer)
         probabilities = [f"p_{name}" for name in self._classifier.classes]
-        columns = ["input", "slice", "predicted", *probabilities, "answered_by", "error"]
+        columns = ["input", "slice", "predicted", *probabilities, "answered_by", "note", "error"]
         table = pd.DataFrame(sorted(rows, key=lambda row: row["input"]), None, columns, object)
         # None and not NaN, which is not JSON.
         return table.where(table.notna(), None)
 
 
 def _load_pyfunc(path: str) -> ServedModel:
-    return ServedModel(Classifier.load(Path(path)))
+    return ServedModel(load_classifier(Path(path)))

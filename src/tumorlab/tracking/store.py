@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sqlite3
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,25 +16,26 @@ from sqlalchemy.exc import SQLAlchemyError
 from tumorlab import workspace
 from tumorlab.errors import InputError, TrackingError
 from tumorlab.files import replacing
+from tumorlab.tracking.moves import EXPERIMENT, follow_move
 
-EXPERIMENT = "tumorlab"
-FAULTS = (MlflowException, SQLAlchemyError)
+FAULTS = (MlflowException, SQLAlchemyError, sqlite3.Error)
 
 
 def default_uri() -> str:
-    return f"sqlite:///{(workspace.root() / 'mlflow.db').as_posix()}"
+    return workspace.sqlite_uri(workspace.root() / "mlflow.db")
 
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or default_uri()
 
 
-def connect() -> tuple[mlflow.MlflowClient, str]:
+def connect(experiment: str | None = None) -> tuple[mlflow.MlflowClient, str]:
     """A client, and the ID of the experiment that runs go to. Makes the store if it is new."""
     uri = tracking_uri()
     mlflow.set_tracking_uri(uri)
-    client, experiment_id = _open(uri)
-    return client, os.environ.get("MLFLOW_EXPERIMENT_ID") or experiment_id
+    if experiment is None and (chosen := os.environ.get("MLFLOW_EXPERIMENT_ID")):
+        return _open(uri, EXPERIMENT)[0], chosen
+    return _open(uri, experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT)
 
 
 def quiet_logs() -> None:
@@ -53,7 +55,7 @@ def store_faults() -> Iterator[None]:
 
 
 @cache
-def _open(uri: str) -> tuple[mlflow.MlflowClient, str]:
+def _open(uri: str, experiment: str) -> tuple[mlflow.MlflowClient, str]:
     # MLflow would otherwise retry a server that is down for over four minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
@@ -61,8 +63,12 @@ def _open(uri: str) -> tuple[mlflow.MlflowClient, str]:
         with FileLock(workspace.local_folder("locks") / "store.lock"):
             if uri == default_uri():
                 _create_database()
+            follow_move()
             client = mlflow.MlflowClient(uri, uri)
-            return client, _experiment_id(client, uri)
+            # By its own experiment, a workspace's store knows where it was made.
+            if uri == default_uri() and not client.get_experiment_by_name(EXPERIMENT):
+                _experiment_id(client, uri, EXPERIMENT)
+            return client, _experiment_id(client, uri, experiment)
     except FAULTS as fault:
         raise InputError(
             f"Cannot open the MLflow store: {_first_line(fault)}\nCheck MLFLOW_TRACKING_URI, or "
@@ -78,24 +84,24 @@ def _create_database() -> None:
     database = workspace.root() / "mlflow.db"
     if not database.exists():
         with replacing(database) as draft:
-            engine = create_engine(f"sqlite:///{draft.as_posix()}")
+            engine = create_engine(workspace.sqlite_uri(draft))
             event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous=OFF"))
             _initialize_tables(engine)
             engine.dispose()
 
 
-def _experiment_id(client: mlflow.MlflowClient, uri: str) -> str:
-    if experiment := client.get_experiment_by_name(EXPERIMENT):
+def _experiment_id(client: mlflow.MlflowClient, uri: str, name: str) -> str:
+    if experiment := client.get_experiment_by_name(name):
         if experiment.lifecycle_stage == "deleted":
             raise InputError(
-                f"The MLflow experiment {EXPERIMENT!r} was deleted. Bring it back with `mlflow "
+                f"The MLflow experiment {name!r} was deleted. Bring it back with `mlflow "
                 f"experiments restore -x {experiment.experiment_id}`, or drop it with `mlflow gc`."
             )
         return experiment.experiment_id
     artifacts = (workspace.root() / "mlruns").as_uri() if uri.startswith("sqlite") else None
     # The tag makes the UI open on the runs and not on its GenAI pages.
     tags = {"mlflow.experimentKind": "custom_model_development"}
-    return client.create_experiment(EXPERIMENT, artifacts, tags)
+    return client.create_experiment(name, artifacts, tags)
 
 
 def _first_line(fault: Exception) -> str:

@@ -32,8 +32,8 @@ def open_storage(url: str | None) -> RDBStorage:
         with FileLock(workspace.local_folder("locks") / "studies.lock"):
             if url is None and not database.exists():
                 with replacing(database) as draft:
-                    RDBStorage(f"sqlite:///{draft.as_posix()}").engine.dispose()
-            url = url or f"sqlite:///{database.as_posix()}"
+                    RDBStorage(workspace.sqlite_uri(draft)).engine.dispose()
+            url = url or workspace.sqlite_uri(database)
             timeout = {"connect_timeout": _CONNECT_SECONDS}
             local = make_url(url).get_backend_name() == "sqlite"
             return RDBStorage(url, {"connect_args": {"timeout": 60} if local else timeout})

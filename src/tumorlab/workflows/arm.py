@@ -14,15 +14,17 @@ from tumorlab.data.split import PARTS
 from tumorlab.evaluation.calibration import fit_calibration
 from tumorlab.files import code_digest, digest, write_csv
 from tumorlab.models.classifier import Classifier, Member
+from tumorlab.models.saving import save_classifier
 from tumorlab.params import departures
-from tumorlab.reporting.methods import methods_paragraph, repeat_command
+from tumorlab.reporting.methods import PatientFacts, methods_paragraph, repeat_command
 from tumorlab.results import Result
 from tumorlab.tracking.models import package_model
 from tumorlab.training.inputs import Inputs
 from tumorlab.training.task import Fitted, Rows, Task
 from tumorlab.training.trainer import trainer_for
-from tumorlab.workflows.design import Arm, Design
+from tumorlab.workflows.design import FEWEST_TO_CHOOSE, Arm, Design
 from tumorlab.workflows.samples import draw_samples
+from tumorlab.workflows.scope import scope_of
 from tumorlab.workflows.scoring import (
     counted,
     describe_data,
@@ -30,6 +32,8 @@ from tumorlab.workflows.scoring import (
     predictions_from,
     write_result,
 )
+
+_BLOCK = 128
 
 
 def describe_experiment(design: Design) -> dict[str, Any]:
@@ -66,13 +70,13 @@ def finish_arm(
     write_csv(folder / "history.csv", history)
     write_csv(folder / "split.csv", split_table(design, arm, "image"))
     draw_samples(design, arm.sequence, folder / "figures")
-    predictions = _test_predictions(design, arm, tasks[0], classifier)
+    predictions = _test_predictions(design, arm, tasks, classifier)
     result = write_result(folder, design.prepared, classifier, predictions, about, history)
 
     kept = ("name", "sequence", "marks", "notes", "configuration")
     classifier.about |= {key: result.about[key] for key in kept}
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        classifier.save(Path(scratch, "classifier"))
+        save_classifier(classifier, Path(scratch, "classifier"))
         package_model(Path(scratch, "classifier"), classifier.classes, folder / "model")
     return result
 
@@ -101,7 +105,7 @@ def _classifier(
             calibrate=evaluation.calibrate,
             sensitivity=evaluation.sensitivity,
         )
-        members.append(Member(fitted.weights, calibration, frozenset(test.image)))
+        members.append(Member(task.blueprint, fitted.weights, calibration, frozenset(test.image)))
         learned |= {*train.row, *validation.row}
     rows = prepared.cohort.table.loc[sorted(learned)]
     signatures = dict(
@@ -112,27 +116,35 @@ def _classifier(
         "patients": sorted(identity.patient_tokens(rows.patient, prepared.fingerprint).values()),
         "salt": prepared.fingerprint,
     }
-    blueprint = tasks[0].blueprint
+    # The last fold's trainer is still alive, so it goes first.
+    blueprints = dict.fromkeys(task.blueprint for task in reversed(tasks))
     return Classifier(
-        trainer_for(blueprint).network,
-        blueprint,
+        {blueprint: trainer_for(blueprint).network for blueprint in blueprints},
         design.settings.pool.preprocessing,
         prepared.cohort.classes,
         members,
+        scope_of(prepared, arm.sequence),
         {"trained_on": trained_on},
     )
 
 
-def _test_predictions(design: Design, arm: Arm, task: Task, classifier: Classifier) -> pd.DataFrame:
+def _test_predictions(
+    design: Design, arm: Arm, tasks: Sequence[Task], classifier: Classifier
+) -> pd.DataFrame:
     """A row per test image, however many repeats tested it."""
     units = design.units[design.units.sequence == arm.sequence]
     tested = np.column_stack([fold.parts[units.index] == "test" for fold in design.folds])
     rows = units.assign(fold=tested.argmax(axis=1) + 1)[tested.any(axis=1)]
     voters = tested[tested.any(axis=1)]
-    answers, done = [], 0
-    for features in Inputs(task, classifier.network).unchanged(Rows.of(rows, classifier.classes)):
-        answers.append(classifier.answer(features, voters[done : done + len(features)]))
-        done += len(features)
+    inputs = {t.blueprint: Inputs(t, classifier.networks[t.blueprint]) for t in tasks}
+    answers = []
+    for start in range(0, len(rows), _BLOCK):
+        block = Rows.of(rows.iloc[start : start + _BLOCK], classifier.classes)
+        features = {
+            blueprint: np.concatenate(list(each.unchanged(block)))
+            for blueprint, each in inputs.items()
+        }
+        answers.append(classifier.answer(features, voters[start : start + _BLOCK]))
     return predictions_from(rows, answers, classifier.classes)
 
 
@@ -144,10 +156,20 @@ def _describe_arm(
     table = design.pool.table[design.pool.table.sequence == arm.sequence]
     images, copies = table[table.variant == 0], table[table.variant > 0]
     calibrations = [member.calibration for member in classifier.members]
+    unchosen = 0
+    if settings.training.keep == "best" or settings.training.patience:
+        unchosen = sum(not design.can_choose_epoch(arm, fold) for fold in design.folds)
+    notes = sorted({note for each in calibrations for note in each.notes})
+    if unchosen:
+        notes.append(
+            f"In {unchosen} of {len(design.folds)} folds the last epoch was kept: choosing one "
+            f"needs {FEWEST_TO_CHOOSE} validation groups, and 2 of each class."
+        )
     facts = {
         "images": len(images),
         "groups": images.group.nunique(),
-        "has_patients": about["has_patients"],
+        "patients": PatientFacts.of(images),
+        "unchosen": unchosen,
         "synthetic": "synthetic" in prepared.marks,
         "given_test": images.given_split.isin(PARTS[1:]).any(),
         "per_class": len(copies) // len(classifier.classes),
@@ -173,13 +195,29 @@ def _describe_arm(
         "precision": facts["precision"],
         "configuration": configuration_key(design, arm.name, tasks),
         "method_key": digest(arm.model, method, arm.tuning),
-        "notes": about["notes"]
-        + sorted({f"{arm.name}: {note}" for each in calibrations for note in each.notes}),
+        "notes": [*about["notes"], *(f"{arm.name}: {note}" for note in notes)],
+        "departures": _departures(design, tasks),
         "published": _published(design, arm),
         "flow": flow,
         "methods": f"{methods_paragraph(settings, arm.model, facts)} {arm.tuning}".strip(),
         "command": arm.tuning_command or repeat_command(settings, arm.model),
     }
+
+
+def _departures(design: Design, tasks: Sequence[Task]) -> dict[str, tuple[Any, Any]]:
+    """As the folds were trained, which a study or a small validation part may have changed."""
+    settings = design.settings
+    by_fold = []
+    for task in tasks:
+        augmentation = task.augmentation.model_copy(update={"views": settings.augmentation.views})
+        own = settings.model_copy(update={"training": task.training, "augmentation": augmentation})
+        by_fold.append((own.flat(), departures(own)))
+    found = {}
+    for key, (its, _) in {key: pair for _, each in by_fold for key, pair in each.items()}.items():
+        values = [used[key] for used, _ in by_fold]
+        same = all(value == values[0] for value in values)
+        found[key] = (its, values[0] if same else f"by fold: {', '.join(map(str, values))}")
+    return found
 
 
 def _published(design: Design, arm: Arm) -> dict[str, Any] | None:

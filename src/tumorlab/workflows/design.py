@@ -1,6 +1,8 @@
 """An experiment laid out: its folds, and the task of each model, sequence and fold."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +16,12 @@ from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.precision import choose_precision
 from tumorlab.models.pretrained import fetch
 from tumorlab.models.registry import ARCHITECTURES
+from tumorlab.results import registry_name
 from tumorlab.settings import Settings
 from tumorlab.training.task import Lesions, Rows, Task
 from tumorlab.workflows.prepare import Prepared, pool_of
+
+FEWEST_TO_CHOOSE = 5
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,11 @@ class Arm:
     model: str
     tuning: str = ""
     tuning_command: str = ""
+    prefix: str = ""  # the sequence, as a folder can be named
 
     @property
     def name(self) -> str:
-        sequence = re.sub(r"[^\w+]+", "-", self.sequence).strip("-")
-        return "-".join(filter(None, [sequence, self.model, self.tuning and "tuned"]))
+        return "-".join(filter(None, [self.prefix, self.model, self.tuning and "tuned"]))
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,12 @@ class Design:
 
     @property
     def arms(self) -> list[Arm]:
-        sequences = sorted(self.units.sequence.unique())
-        return [Arm(each, model) for model in self.settings.training.models for each in sequences]
+        prefixes = sequence_prefixes(sorted(self.units.sequence.unique()))
+        return [
+            Arm(sequence, model, prefix=prefix)
+            for model in self.settings.training.models
+            for sequence, prefix in prefixes.items()
+        ]
 
     @cached_property
     def split_key(self) -> str:
@@ -66,7 +75,21 @@ class Design:
         return rows
 
     def tasks(self, arm: Arm, checkpoints: Path | None) -> list[Task]:
-        return [self.task(arm, fold, self.settings, checkpoints) for fold in self.folds]
+        return [self.final_task(arm, fold, self.settings, checkpoints) for fold in self.folds]
+
+    def can_choose_epoch(self, arm: Arm, fold: Fold) -> bool:
+        """The loss of a patient or two rises by chance while the network is still learning."""
+        groups = self.rows(arm, fold, "validation").groupby("label").group.nunique()
+        return bool(groups.sum() >= FEWEST_TO_CHOOSE and groups.min() > 1)
+
+    def final_task(
+        self, arm: Arm, fold: Fold, settings: Settings, checkpoints: Path | None
+    ) -> Task:
+        """The task whose network is tested and saved."""
+        if not self.can_choose_epoch(arm, fold):
+            training = settings.training.model_copy(update={"keep": "last", "patience": None})
+            settings = settings.model_copy(update={"training": training})
+        return self.task(arm, fold, settings, checkpoints)
 
     def task(self, arm: Arm, fold: Fold, settings: Settings, checkpoints: Path | None) -> Task:
         """`settings` may differ from the design's in how a model is trained."""
@@ -97,6 +120,19 @@ class Design:
             checkpoints,
             Lesions.of(parts["train"]) if architecture.learns_from_masks else None,
         )
+
+
+def sequence_prefixes(sequences: Sequence[str]) -> dict[str, str]:
+    """A name for each sequence that no other has, as a folder or in MLflow's registry."""
+    prefixes = {
+        sequence: re.sub(r"[^\w+]+", "-", sequence.replace("*", "-star-")).strip("-")
+        for sequence in sequences
+    }
+    uses = Counter(map(registry_name, prefixes.values()))
+    for sequence, prefix in prefixes.items():
+        if uses[registry_name(prefix)] > 1 and registry_name(prefix) != sequence:
+            prefixes[sequence] = f"{prefix}-{digest(sequence)[:4]}"
+    return prefixes
 
 
 def lay_out(prepared: Prepared, pool_folder: Path | None = None) -> Design:

@@ -1,5 +1,6 @@
 """A saved model on an outside cohort."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,14 +11,15 @@ from tumorlab.data import identity
 from tumorlab.data.copies import match_signatures
 from tumorlab.data.reading import read_parallel
 from tumorlab.errors import InputError, listing
-from tumorlab.files import copy_into, digest, write_csv
+from tumorlab.files import digest
+from tumorlab.ownership import check_out, purposes
 from tumorlab.reporting import tables, terminal
-from tumorlab.reporting.methods import EVALUATION, OWN_DATA
+from tumorlab.reporting.methods import PatientFacts, evaluate_command, evaluation_sentences
 from tumorlab.settings import Settings
 from tumorlab.tracking.results import log_result
 from tumorlab.tracking.runs import start_run
-from tumorlab.workflows.experiment import Outcome
-from tumorlab.workflows.outputs import check_out, prediction_table, work_folder
+from tumorlab.workflows.experiment import Outcome, announce
+from tumorlab.workflows.outputs import copy_result, prediction_table, work_folder
 from tumorlab.workflows.prepare import Prepared, prepare
 from tumorlab.workflows.saved_model import locate_classifier
 
@@ -25,29 +27,28 @@ if TYPE_CHECKING:
     from tumorlab.models.classifier import Classifier
 
 _BLOCK = 128
-_MOST_NAMED = 50
 
 
 def evaluate(model: str, settings: Settings, out: Path | None, *, match_patients: bool) -> Outcome:
     folder = locate_classifier(model)
 
-    from tumorlab.models.classifier import Classifier
+    from tumorlab.models.saving import load_classifier
     from tumorlab.workflows.scoring import write_result
 
-    classifier = Classifier.load(folder)
+    classifier = load_classifier(folder)
     prepared = prepare(settings, classes=classifier.classes)
+    announce(prepared)
     prepared = _in_sequence(prepared, classifier.about["sequence"])
     _refuse_overlap(prepared, classifier.about["trained_on"], match_patients)
     if out:
-        check_out(out, data=prepared.location)
-    about = _describe(prepared, classifier)
+        check_out(out, purposes.EVALUATION, [*prepared.inputs, folder.parents[1]])
+    about = _describe(prepared, classifier, match_patients)
     with work_folder(about["configuration"]) as work, start_run(f"evaluate {about['name']}") as run:
         predictions = _predictions(prepared, classifier)
         result = write_result(work, prepared, classifier, predictions, about, pd.DataFrame())
         if out:
-            copy_into(work, out)
-            paths = prepared.cohort.table.path[predictions.row]
-            write_csv(out / "predictions.csv", prediction_table(result, paths))
+            named = prediction_table(result, prepared.cohort.table.path[predictions.row])
+            copy_result(result, out, purposes.EVALUATION, {"predictions.csv": named})
         run.log(tags={"mlflow.runName": f"evaluate {result.title}"})
         log_result(run, result)
     return Outcome(run.id, [result], tables.tables_of(result)[:1])
@@ -81,11 +82,10 @@ def _refuse_overlap(prepared: Prepared, trained_on: dict[str, Any], match_patien
         tokens = identity.patient_tokens(table.patient, trained_on["salt"]) if known else {}
         problems[:0] = [f"patient {name}" for name, token in tokens.items() if token in known]
     if problems:
-        more = [f"and {len(problems) - _MOST_NAMED} more"] * (len(problems) > _MOST_NAMED)
         raise InputError(
             "The model was trained on part of this cohort, so its score would be inflated. Remove "
             "these patients and the patients of these images (if equal IDs are different people, "
-            f"add --other-hospital):{listing(problems[:_MOST_NAMED] + more)}"
+            f"add --other-hospital):{listing(problems)}"
         )
 
 
@@ -98,14 +98,25 @@ def _predictions(prepared: Prepared, classifier: "Classifier") -> pd.DataFrame:
         for start in range(0, total, _BLOCK):
             end = min(start + _BLOCK, total)
             slices = list(read_parallel(cohort.pixels, range(start, end)))
-            features = classifier.network.embed(classifier.inputs(slices))
-            answers.append(classifier.answer(features, classifier.voters(slices)))
+            answers.append(
+                classifier.answer(classifier.features(slices), classifier.voters(slices))
+            )
             advance(end, total, f"{end} of {total} slices")
     rows = cohort.table.assign(row=cohort.table.index, variant=0, filters="", fold=1)
     return predictions_from(rows, answers, cohort.classes)
 
 
-def _describe(prepared: Prepared, classifier: "Classifier") -> dict[str, Any]:
+def _other_kinds(prepared: Prepared, classifier: "Classifier") -> list[str]:
+    told = prepared.cohort.details.reindex(columns=["sequence", "plane"], fill_value="").fillna("")
+    objections = Counter(classifier.scope.objection_to_scan(*each) for each in told.to_numpy())
+    return [
+        f"{count} images are scored here, and `predict` would give them no class. {objection}"
+        for objection, count in objections.items()
+        if objection
+    ]
+
+
+def _describe(prepared: Prepared, classifier: "Classifier", match_patients: bool) -> dict[str, Any]:
     from tumorlab.workflows.scoring import describe_data, flow_to
 
     about, model = describe_data(prepared), classifier.about
@@ -127,6 +138,8 @@ def _describe(prepared: Prepared, classifier: "Classifier") -> dict[str, Any]:
         "configuration": digest(model["configuration"], prepared.fingerprint),
         "flow": flow_to(prepared, sequence),
         "methods": f"A saved model ({model['name']}) was scored, unchanged, on an outside cohort "
-        f"of {about['cohort_images']} slices, none a copy of its training images. {EVALUATION}",
-        "command": f"tumorlab evaluate MODEL --data {OWN_DATA}",
+        f"of {about['cohort_images']} slices, none a copy of its training images. "
+        + evaluation_sentences(PatientFacts.of(prepared.cohort.table)),
+        "command": evaluate_command(prepared.settings, other_hospital=not match_patients),
+        "notes": [*about["notes"], *_other_kinds(prepared, classifier)],
     }

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tumorlab.files import copy_into, digest
+from tumorlab.files import digest
+from tumorlab.ownership import check_out, publish, purposes
 from tumorlab.params import departures
 from tumorlab.reporting import terminal
 from tumorlab.reporting.report import write_report
@@ -20,8 +21,8 @@ from tumorlab.tracking.runs import Run, start_run
 from tumorlab.training.runners import Runner
 from tumorlab.training.task import Task
 from tumorlab.workflows.design import Arm, Design, lay_out
-from tumorlab.workflows.outputs import check_out, copy_result, prediction_table, work_folder
-from tumorlab.workflows.prepare import prepare
+from tumorlab.workflows.outputs import copy_result, prediction_table, work_folder
+from tumorlab.workflows.prepare import Prepared, prepare
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class Destination:
 
     def within(self, name: str) -> "Destination":
         return replace(self, folder=self.folder and self.folder / name)
+
+    def check(self, prepared: Prepared, results: Sequence[str] = ()) -> None:
+        """Before any training: the place of the report, and of each named result."""
+        if self.folder:
+            check_out(self.folder, purposes.SUMMARY, prepared.inputs)
+            for name in results:
+                check_out(self.folder / name, purposes.RESULT, prepared.inputs)
 
 
 @dataclass(frozen=True)
@@ -55,15 +63,21 @@ def plan_experiment(
     settings: Settings, out: Destination, pool_folder: Path | None = None
 ) -> Design:
     with terminal.progress("Reading and auditing the images"):
-        design = lay_out(prepare(settings), pool_folder)
-    if out.folder:
-        check_out(out.folder, [arm.name for arm in design.arms], design.prepared.location)
-    for line in design.prepared.audit.lines():
-        terminal.say(line)
+        prepared = prepare(settings)
+        announce(prepared)
+        design = lay_out(prepared, pool_folder)
+    out.check(prepared, [arm.name for arm in design.arms])
     if changed := departures(settings):
         named = ", ".join(f"{key} {ours} ({its})" for key, (its, ours) in changed.items())
         terminal.say(f"Departures from the paper (its value in brackets): {named}.")
     return design
+
+
+def announce(prepared: Prepared) -> None:
+    for line in prepared.audit.lines():
+        terminal.say(line)
+    for remark in prepared.cohort.remarks:
+        terminal.warn(remark)
 
 
 def work_key(design: Design, *more: object) -> str:
@@ -118,11 +132,13 @@ def train_arms(
                 "split.csv": split_table(design, arm, "path"),
                 "predictions.csv": prediction_table(result, paths),
             }
-            copy_result(result, out.folder / arm.name, {} if out.anonymous else named)
+            copy_result(
+                result, out.folder / arm.name, purposes.RESULT, {} if out.anonymous else named
+            )
         with start_run(result.title, parent, started) as child:
             log_result(child, result)
             registered = "-".join([design.settings.experiment, arm.name, *result.marks])
-            models[arm.name] = log_model(child, result.folder / "model", result.classes, registered)
+            models[arm.name] = log_model(child, result, registered)
         results.append(result)
         started = time.time()
     return results, models
@@ -140,6 +156,6 @@ def summarise_run(
     shutil.rmtree(folder, ignore_errors=True)
     tables = write_report(folder, title, results, leading)
     if out.folder:
-        copy_into(folder, out.folder)
+        publish(folder, out.folder, purposes.SUMMARY)
     log_summary(run, folder, tables[0].columns, tables[0].cells)
     return tables

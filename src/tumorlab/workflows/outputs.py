@@ -1,7 +1,7 @@
 """The folders that commands write: work in progress, and what `--out` asks for."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -10,9 +10,11 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from tumorlab import workspace
-from tumorlab.errors import InputError, TrackingError
-from tumorlab.files import replacing, write_csv
-from tumorlab.results import RESULT_FILE, Result
+from tumorlab.errors import TrackingError
+from tumorlab.files import write_csv
+from tumorlab.ownership import publishing
+from tumorlab.ownership.purposes import Purpose
+from tumorlab.results import Result
 
 
 @contextmanager
@@ -37,26 +39,6 @@ def work_folder(key: str) -> Iterator[Path]:
         lock.release()
 
 
-def refuse_writing_into(data: Path, target: Path, fix: str) -> None:
-    if data.is_dir() and target.resolve().is_relative_to(data.resolve()):
-        raise InputError(f"tumorlab would write to {target}, inside the data folder {data}. {fix}")
-
-
-def check_out(out: Path, names: Iterable[str] = (), data: Path | None = None) -> None:
-    """Refuse, before any training, a place that cannot be written or holds someone's own files."""
-    if data:
-        refuse_writing_into(data, out, "Choose another --out.")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {out}: {error.strerror}. Choose another --out."
-        ) from None
-    for target in (out / name for name in names):
-        if target.exists() and not (target / RESULT_FILE).exists():
-            raise InputError(f"{target} exists and is not a result. Choose another --out.")
-
-
 def prediction_table(result: Result, paths: pd.Series) -> pd.DataFrame:
     rows, names = result.predictions, dict(enumerate(result.classes))
     return pd.DataFrame(
@@ -71,9 +53,11 @@ def prediction_table(result: Result, paths: pd.Series) -> pd.DataFrame:
     )
 
 
-def copy_result(result: Result, target: Path, tables: dict[str, pd.DataFrame]) -> None:
+def copy_result(
+    result: Result, target: Path, purpose: Purpose, tables: dict[str, pd.DataFrame]
+) -> None:
     """Copy a result's folder, with `tables` that name real paths in place of its own."""
-    with replacing(target) as draft:
-        shutil.copytree(result.folder, draft)
+    with publishing(target, purpose) as draft:
+        shutil.copytree(result.folder, draft, dirs_exist_ok=True)
         for name, table in tables.items():
             write_csv(draft / name, table)

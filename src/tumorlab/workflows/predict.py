@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,53 +12,50 @@ from PIL import Image
 
 from tumorlab import workspace
 from tumorlab.data.reading import Scan, Slice, find_scans, read_parallel
+from tumorlab.data.reading.sequences import sequence_in_name
 from tumorlab.errors import InputError, listing
-from tumorlab.evaluation.calibration import decide
 from tumorlab.files import write_csv
+from tumorlab.ownership import check_out, publishing, purposes
 from tumorlab.reporting import terminal
 from tumorlab.reporting.pictures import with_heat
 from tumorlab.reporting.tables import Table
-from tumorlab.workflows.outputs import check_out
+from tumorlab.workflows.cases import case_names, case_table, pick_scans
 from tumorlab.workflows.saved_model import locate_classifier
+
+if TYPE_CHECKING:
+    from tumorlab.models.classifier import Classifier
 
 _ROWS_SHOWN = 30
 
 
-def predict(model: str, inputs: Sequence[Path], out: Path | None, *, explain: bool) -> None:
+def predict(
+    model: str, inputs: Sequence[Path], out: Path | None, *, explain: bool, sequence: str | None
+) -> None:
     """Every readable file gets its rows. The unreadable ones are then named in one error."""
     folder = locate_classifier(model)
     found = find_scans(inputs)
     problems = [f"{path}: {cause}" for path, cause in found.problems.items()]
     if not found.scans:
         raise InputError(f"There is no image to predict.{listing(problems)}")
-    if out:
-        check_out(out)
-
-    from tumorlab.models.classifier import Classifier
-    from tumorlab.models.prediction import predict_slices
-
-    classifier = Classifier.load(folder)
     target = out or workspace.local_folder("predictions")
-    rows: list[dict[str, Any]] = []
-    total = sum(scan.count for scan in found.scans)
-    with terminal.progress(f"Predicting with {classifier.about['name']}") as advance:
-        slices = _slices(found.scans, problems)
-        for scan, piece, answer, heat in predict_slices(classifier, slices, explain=explain):
-            path = f"{scan.name}#{piece.number}" if piece.number else str(scan.name)
-            case = {"patient": piece.patient, "scan": str(scan.name)}
-            rows.append({"path": path, "label": piece.label} | answer | case)
-            if heat is not None:
-                rows[-1]["explanation"] = _save_explanation(target, len(rows), path, piece, heat)
-            advance(len(rows), total, f"{len(rows)} of {total} slices")
-    if rows:
-        table = pd.DataFrame(rows)
-        cases = _by_case(table, classifier.classes)
-        write_csv(target / "predictions.csv", table)
-        write_csv(target / "patients.csv", cases)
-        _show("Slices", table.drop(columns=["label", "threshold", "patient", "scan"]))
-        if len(cases) < len(table):
-            _show("Patients and volumes: the mean of their slices", cases)
-        terminal.say(f"\nAll rows: {target / 'predictions.csv'} and {target / 'patients.csv'}")
+    # The default place is hidden, so it is never read, even where it lies inside an input.
+    check_out(target, purposes.PREDICTIONS, [*inputs, folder.parents[1]] if out else [])
+
+    from tumorlab.models.saving import load_classifier
+
+    classifier = load_classifier(folder)
+    scans = found.scans if sequence else pick_scans(found.scans, classifier.scope)
+    if others := len(found.scans) - len(scans):
+        found.passed_over["series of another sequence or plane than the model's"] = others
+    if slices := _readable(scans, sequence, problems):
+        with publishing(target, purposes.PREDICTIONS) as draft:
+            table = _slice_table(classifier, scans, slices, draft if explain else None)
+            if explain:
+                table["explanation"] = [str(target / name) for name in table.explanation]
+            cases = case_table(table, classifier.scope, classifier.classes)
+            write_csv(draft / "predictions.csv", table.drop(columns="case"))
+            write_csv(draft / "patients.csv", cases)
+        _show_all(table, cases, target)
     for reason, count in found.passed_over.items():
         terminal.say(f"Passed over: {reason} ({count})")
     for note in classifier.about["notes"]:
@@ -66,16 +64,45 @@ def predict(model: str, inputs: Sequence[Path], out: Path | None, *, explain: bo
         raise InputError(f"These files could not be read, and have no row:{listing(problems)}")
 
 
-def _slices(scans: Sequence[Scan], problems: list[str]) -> Iterator[tuple[Scan, Slice]]:
-    def read(scan: Scan) -> list[tuple[Scan, Slice]]:
+def _readable(
+    scans: Sequence[Scan], sequence: str | None, problems: list[str]
+) -> Iterator[tuple[Scan, Slice, str]] | None:
+    """Each slice with its scan and sequence, read as it is needed. None if none can be read."""
+
+    def read(scan: Scan) -> list[tuple[Scan, Slice, str]]:
+        told = sequence_in_name(sequence) if sequence else scan.sequence
         try:
-            return [(scan, piece) for piece in scan.read()]
+            return [(scan, piece, told) for piece in scan.read()]
         except InputError as error:
             problems.append(str(error))
             return []
 
-    for slices in read_parallel(read, scans):
-        yield from slices
+    slices = chain.from_iterable(read_parallel(read, scans))
+    first = next(slices, None)
+    return chain([first], slices) if first else None
+
+
+def _slice_table(
+    classifier: "Classifier",
+    scans: Sequence[Scan],
+    slices: Iterator[tuple[Scan, Slice, str]],
+    pictures: Path | None,
+) -> pd.DataFrame:
+    from tumorlab.models.prediction import predict_slices
+
+    rows: list[dict[str, Any]] = []
+    cases, total = case_names(scans), sum(scan.count for scan in scans)
+    with terminal.progress(f"Predicting with {classifier.about['name']}") as advance:
+        for scan, piece, answer, heat in predict_slices(classifier, slices, explain=bool(pictures)):
+            path, note = scan.slice_path(piece.number), answer.pop("note")
+            row = {"path": path, "label": piece.label} | answer
+            row |= {"patient": cases[scan] if scan.patient else "", "scan": str(scan.name)}
+            row |= {"slice": piece.number, "instance": piece.instance, "note": note}
+            if pictures and heat is not None:
+                row["explanation"] = _save_explanation(pictures, len(rows) + 1, path, piece, heat)
+            rows.append(row | {"case": cases[scan]})
+            advance(len(rows), total, f"{len(rows)} of {total} slices")
+    return pd.DataFrame(rows).astype({"slice": "Int64"})
 
 
 def _save_explanation(folder: Path, number: int, path: str, piece: Slice, heat: np.ndarray) -> str:
@@ -83,21 +110,24 @@ def _save_explanation(folder: Path, number: int, path: str, piece: Slice, heat: 
     file = folder / "explanations" / f"{number:05}-{name}.png"
     file.parent.mkdir(exist_ok=True)
     Image.fromarray(with_heat(piece.pixels, heat)).save(file, compress_level=2)
-    return str(file)
+    return str(file.relative_to(folder))
 
 
-def _by_case(table: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
-    """A case is the patient that a file names, or else the file, series or volume itself."""
-    columns = [f"p_{name}" for name in classes]
-    cases = table.groupby(table.patient.where(table.patient != "", table.scan), sort=False)
-    means = cases[columns].mean()
-    predicted = decide(means.to_numpy(), cases.threshold.mean().to_numpy())
-    means.insert(0, "predicted", np.array(classes)[predicted])
-    means.insert(0, "slices", cases.size())
-    return means.reset_index(names="case")
+def _show_all(slices: pd.DataFrame, cases: pd.DataFrame, folder: Path) -> None:
+    hidden = ["label", "threshold", "patient", "scan", "slice", "instance", "note", "case"]
+    _show("Slices", slices.drop(columns=hidden))
+    if len(cases) < len(slices):
+        _show("Patients and volumes", cases.drop(columns="note"))
+    terminal.say(f"\nAll rows: {folder / 'predictions.csv'} and {folder / 'patients.csv'}")
+    for note, count in cases.note.value_counts().items():
+        terminal.warn(f"No class for {count} of {len(cases)}. {note}")
 
 
 def _show(caption: str, table: pd.DataFrame) -> None:
     more = f" (the first {_ROWS_SHOWN} of {len(table)})" if len(table) > _ROWS_SHOWN else ""
-    text = table.head(_ROWS_SHOWN).map(lambda v: f"{v:.3f}" if isinstance(v, float) else str(v))
+    text = (
+        table.head(_ROWS_SHOWN)
+        .fillna("none")
+        .map(lambda v: f"{v:.3f}" if isinstance(v, float) else str(v))
+    )
     terminal.show(Table("", caption + more, text.to_dict("records")))

@@ -1,6 +1,5 @@
 """From a source of images to an audited cohort and its pool."""
 
-import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,16 +10,16 @@ from filelock import FileLock
 from tumorlab import workspace
 from tumorlab.data import identity
 from tumorlab.data.audit import Audit
-from tumorlab.data.cohort import Cohort
+from tumorlab.data.cohort import Cohort, source_files
 from tumorlab.data.pool import Pool, open_pool, pool_key
 from tumorlab.data.selection import few_groups, shuffle_labels
 from tumorlab.data.sources import NAMES, is_demo, locate
+from tumorlab.errors import InputError
 from tumorlab.files import write_csv
 from tumorlab.settings import Settings
 from tumorlab.workflows.kept_audit import kept_audit
-from tumorlab.workflows.outputs import refuse_writing_into
+from tumorlab.workflows.kept_pools import PoolClaim
 
-_POOLS_KEPT = 8
 _MARK_NOTES = {
     "synthetic": "Synthetic: the images are drawn phantoms, and say nothing about patients.",
     "leaky": "Leaky: test images share scans, patients or filters with training images, so the "
@@ -42,6 +41,16 @@ class Prepared:
     @cached_property
     def fingerprint(self) -> str:
         return identity.cohort_fingerprint(self.cohort.table)
+
+    @cached_property
+    def signs(self) -> dict[str, tuple[str, ...]]:
+        """For each image's hash, the signs that it is no scan."""
+        return dict(zip(self.audit.cohort.table.image, self.audit.signs, strict=True))
+
+    @cached_property
+    def inputs(self) -> list[Path]:
+        """What no output may change."""
+        return [self.location] if self.location.is_dir() else source_files(self.location)
 
     @property
     def source_name(self) -> str:
@@ -66,7 +75,11 @@ class Prepared:
 
 def prepare(settings: Settings, *, classes: tuple[str, ...] | None = None) -> Prepared:
     location = locate(settings.data.source, settings.experiment)
-    refuse_writing_into(location, workspace.root(), "Run the command from another folder.")
+    if location.is_dir() and workspace.root().is_relative_to(location.resolve()):
+        raise InputError(
+            f"tumorlab would write to {workspace.root()}, inside the data folder {location}. "
+            "Run the command from another folder."
+        )
     return select(settings, location, kept_audit(location, settings.data, classes))
 
 
@@ -87,15 +100,10 @@ def pool_of(prepared: Prepared, folder: Path | None = None) -> Pool:
     """In `folder`, or among the last few pools kept locally. Its table gains the groups."""
     cohort, settings = prepared.cohort, prepared.settings.pool
     with FileLock(workspace.local_folder("locks") / "pools.lock"):
-        pool = open_pool(folder or _local_pool(pool_key(cohort, settings)), cohort, settings)
+        if folder:
+            pool = open_pool(folder, cohort, settings)
+        else:
+            claim = PoolClaim(pool_key(cohort, settings))
+            pool = replace(open_pool(claim.folder, cohort, settings), claim=claim)
     columns: pd.DataFrame = cohort.table[["group", "person", "given_split"]]
     return replace(pool, table=pool.table.join(columns, on="row"))
-
-
-def _local_pool(key: str) -> Path:
-    pools = workspace.local_folder("pools")
-    (pools / key).mkdir(exist_ok=True)
-    (pools / key).touch()
-    for old in sorted(pools.glob("[!.]*"), key=lambda path: -path.stat().st_mtime)[_POOLS_KEPT:]:
-        shutil.rmtree(old, ignore_errors=True)
-    return pools / key

@@ -11,10 +11,10 @@ from sklearn.metrics import roc_curve
 
 from tumorlab.errors import InputError
 from tumorlab.files import PARTIAL, write_csv, write_json
+from tumorlab.ownership import check_out, publishing, purposes
 from tumorlab.reporting.report import write_report
 from tumorlab.reporting.tables import Table
 from tumorlab.results import RESULT_FILE, Result
-from tumorlab.workflows.outputs import check_out
 
 _MOST_FROM_STORE = 40
 _DVC_METRICS = ("accuracy", "balanced_accuracy", "roc_auc", "train_seconds")
@@ -25,8 +25,9 @@ def report_on(sources: Sequence[str], out: Path) -> list[Table]:
         results = [each for source in sources or [""] for each in _results(source, Path(scratch))]
         if not results:
             raise InputError("There is no finished run to report on. Train a model first.")
-        check_out(out)
-        return write_report(out, "tumorlab runs", _distinct(results))
+        check_out(out, purposes.REPORT)
+        with publishing(out, purposes.REPORT) as draft:
+            return write_report(draft, "tumorlab runs", _distinct(results))
 
 
 def compare_for_dvc(folders: Sequence[Path], out: Path) -> list[Table]:
@@ -39,7 +40,7 @@ def compare_for_dvc(folders: Sequence[Path], out: Path) -> list[Table]:
     write_json(out / "metrics.json", metrics)
     curves, rocs = [], []
     for name, result in named.items():
-        means = result.history.groupby("epoch").validation_loss.mean()
+        means = result.mean_history.validation_loss
         curves.append(means.reset_index().assign(model=name))
         scored = result.scored
         false, true, _ = roc_curve(scored.labels == 1, scored.probabilities[:, 1])

@@ -9,18 +9,19 @@ from tumorlab.evaluation.unpaired import unpaired_difference
 from tumorlab.params import load_settings
 from tumorlab.reporting import terminal
 from tumorlab.reporting.tables import Table, correct, estimate, training_time, with_interval
-from tumorlab.results import Result, marked
+from tumorlab.results import Result, marked, with_caveats
 from tumorlab.tracking.runs import start_run
 from tumorlab.training.runners import Runner
 from tumorlab.workflows.design import lay_out
 from tumorlab.workflows.experiment import (
     Destination,
     Outcome,
+    announce,
     run_design,
     summarise_run,
     work_key,
 )
-from tumorlab.workflows.outputs import check_out, work_folder
+from tumorlab.workflows.outputs import work_folder
 from tumorlab.workflows.prepare import prepare, select
 
 _SHUFFLED = {"control": "shuffled-labels"}
@@ -46,6 +47,7 @@ def reproduce(
         )
     overrides = {"source": "navoneel", **overrides}
     read = prepare(load_settings(experiment or "brain", overrides, quick=quick))
+    announce(read)
     is_orbital = bool({"t1", "t2"} & set(read.cohort.table.sequence))
     experiment = experiment or ("orbital" if is_orbital else "brain")
     designs = {
@@ -56,11 +58,10 @@ def reproduce(
         )
         for name, own in _RUNS.items()
     }
-    if out:
-        for name, design in designs.items():
-            check_out(out / name, [arm.name for arm in design.arms], read.location)
-
     strict, destination = designs["strict"], Destination(out)
+    destination.check(read)
+    for name, design in designs.items():
+        destination.within(name).check(read, [arm.name for arm in design.arms])
     title = marked(f"reproduce {experiment} on {read.source_name}", strict.prepared.marks)
     with work_folder(work_key(strict, "reproduce")) as work, start_run(title) as run:
         found = {}
@@ -74,7 +75,9 @@ def reproduce(
         leading = [_side_by_side(by_run), _leakage(by_run["paper"], by_run["paper-by-group"])]
         results = [result for each in by_run.values() for result in each]
         summarise_run(run, title, results, destination, work, leading)
-    return Outcome(run.id, results, leading, found["strict"].models)
+    # The models on offer are the strict run's, and of equal names the last counts.
+    others = [result for name, each in by_run.items() if name != "strict" for result in each]
+    return Outcome(run.id, [*others, *by_run["strict"]], leading, found["strict"].models)
 
 
 def _side_by_side(by_run: dict[str, list[Result]]) -> Table:
@@ -95,7 +98,8 @@ def _side_by_side(by_run: dict[str, list[Result]]) -> Table:
             }
             for name, result in zip(by_run, results, strict=True)
         ]
-    return Table("reproduction", "Published figures beside ours, with 95% intervals.", rows)
+    caption = with_caveats("Published figures beside ours, with 95% intervals.", by_run["strict"])
+    return Table("reproduction", caption, rows)
 
 
 def _leakage(by_image: list[Result], by_group: list[Result]) -> Table:
@@ -108,4 +112,4 @@ def _leakage(by_image: list[Result], by_group: list[Result]) -> Table:
         for leaky, grouped in zip(by_image, by_group, strict=True)
     ]
     caption = "Leakage: `paper` minus `paper-by-group`, two runs that differ only in the split."
-    return Table("leakage", caption, rows)
+    return Table("leakage", with_caveats(caption, by_group), rows)

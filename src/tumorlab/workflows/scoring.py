@@ -11,11 +11,13 @@ from tumorlab.data import identity
 from tumorlab.data.cohort import Cohort
 from tumorlab.data.crop import input_window
 from tumorlab.data.filters import apply_filters
+from tumorlab.evaluation.scored import Scored
 from tumorlab.evaluation.subgroups import characteristics, levels_of, subgroup_results
 from tumorlab.evaluation.summary import proportion, summarise
 from tumorlab.files import write_csv, write_json
 from tumorlab.models.classifier import Answers, Classifier
 from tumorlab.reporting.figures import draw_result
+from tumorlab.reporting.lettering import class_captions
 from tumorlab.reporting.pictures import with_heat, write_sheet
 from tumorlab.reporting.report import write_report
 from tumorlab.results import Result, scored_images, scored_patients
@@ -24,6 +26,7 @@ from tumorlab.workflows.outputs import prediction_table
 from tumorlab.workflows.prepare import Prepared
 
 _ERRORS_SHOWN, _CORRECT_SHOWN = 8, 4
+_UNDECIDED = 0.05
 _MOST_LOCALISED = 400
 _EXPLAINED_AT_ONCE = 32
 _SUBGROUP_DETAILS = ["age", "sex", "manufacturer", "scanner", "field_strength"]
@@ -89,8 +92,19 @@ def write_result(
     levels = levels_of(cohort.traits.combine_first(cohort.details.filter(_SUBGROUP_DETAILS)))
     metrics = summarise(scored, cohort.classes, prevalence) | _timing(history)
     subgroups = levels.join(_shortcut_levels(prepared, about["sequence"]))
+    by_patient = None
+    if (predictions.person != "").any():
+        by_patient = summarise(
+            scored_patients(predictions, cohort.classes), cohort.classes, prevalence
+        )
+    flagged = sum(
+        bool(classifier.scope.unusual(prepared.signs[each])) for each in predictions.image
+    )
+    notes = [*about["notes"], *_cautions(about["name"], scored, flagged)]
+    about = about | {"notes": notes}
     metrics |= {
-        "patient_level": summarise(scored_patients(predictions), cohort.classes, prevalence),
+        "flagged": flagged,
+        "patient_level": by_patient,
         "subgroups": subgroup_results(subgroups.loc[predictions.row], scored),
         "localisation": _localisation(cohort, classifier, predictions),
     }
@@ -101,8 +115,9 @@ def write_result(
         marks = about["marks"] + ["collapsed"] * bool(metrics["collapsed"])
         about = about | {"marks": marks, "notes": [*about["notes"], note]}
     own = cohort.table[cohort.table.sequence == about["sequence"]]
+    counted_as = own.person if (own.person != "").all() else own.image
     about = about | {
-        "characteristics": characteristics(levels.loc[own.index], own.label, own.person),
+        "characteristics": characteristics(levels.loc[own.index], own.label, counted_as),
         "configurations": count_configurations(about["sketch"], about["configuration"]),
     }
     metrics |= {"marks": about["marks"], "notes": about["notes"]}
@@ -114,6 +129,20 @@ def write_result(
     _draw_galleries(result, cohort, classifier)
     write_report(folder, result.title, [result])
     return result
+
+
+def _cautions(name: str, scored: Scored, flagged: int) -> Iterator[str]:
+    if flagged:
+        yield (
+            f"{name}: {flagged} of {len(scored.labels)} test images do not look like scans. They "
+            "are scored here, and `predict` would give them no class. `tumorlab audit` shows them."
+        )
+    from_chance = np.abs(scored.probabilities - 1 / scored.probabilities.shape[1]).max()
+    if from_chance < _UNDECIDED:
+        yield (
+            f"Undecided: every probability of {name} is within {_UNDECIDED} of chance. It has "
+            "hardly learned, and needs more patients or epochs."
+        )
 
 
 def _shortcut_levels(prepared: Prepared, sequence: str) -> pd.DataFrame:
@@ -170,7 +199,7 @@ def _localisation(
 
 
 def _draw_galleries(result: Result, cohort: Cohort, classifier: Classifier) -> None:
-    scored, classes = result.scored, result.classes
+    scored, classes = result.scored, class_captions(result.classes)
     rows = result.predictions.assign(
         right=scored.probabilities[np.arange(len(scored.labels)), scored.labels],
         chosen=scored.probabilities[np.arange(len(scored.labels)), scored.predicted],

@@ -7,7 +7,7 @@ from typing import Any
 from optuna.storages import RDBStorage
 
 from tumorlab.data.split import Fold, inner_folds
-from tumorlab.files import copy_into
+from tumorlab.ownership import check_out, publish, purposes
 from tumorlab.params import with_changes
 from tumorlab.reporting.methods import repeat_command
 from tumorlab.reporting.tables import Table
@@ -28,7 +28,7 @@ from tumorlab.workflows.experiment import (
     train_arms,
     work_key,
 )
-from tumorlab.workflows.outputs import check_out, work_folder
+from tumorlab.workflows.outputs import work_folder
 from tumorlab.workflows.study import Study, spelled
 
 # With fewer validation groups of a class, one part's loss is mostly noise.
@@ -40,13 +40,20 @@ def tune(
     settings: Settings, space: Space, storage: RDBStorage, runner: Runner, out: Destination
 ) -> Outcome:
     design = plan_experiment(settings, out)
-    if out.folder:
-        check_out(out.folder, [replace(arm, tuning="yes").name for arm in design.arms])
+    out.check(design.prepared, [replace(arm, tuning="yes").name for arm in design.arms])
     plans = {
         (arm, fold.number): _validation_folds(design, arm, fold)
         for arm in design.arms
         for fold in design.folds
     }
+    labels = {
+        (arm, number): f"{arm.name}-fold{number}" if len(design.folds) > 1 else arm.name
+        for arm, number in plans
+    }
+    if out.folder:
+        for label in labels.values():
+            check_out(out.folder / "studies" / label, purposes.STUDY, design.prepared.inputs)
+
     from tumorlab.workflows.arm import describe_experiment
 
     about = describe_experiment(design)
@@ -60,7 +67,7 @@ def tune(
         for arm in design.arms:
             best = {}
             for fold in design.folds:
-                label = arm.name + f"-fold{fold.number}" * (len(design.folds) > 1)
+                label = labels[arm, fold.number]
                 study = Study(design, arm, plans[arm, fold.number], label, space, storage)
                 study.run(runner, work, run)
                 rows.append(study.write(work / "studies" / label))
@@ -70,7 +77,8 @@ def tune(
             models |= uri
         run.log_files([work / "studies"])
         if out.folder:
-            copy_into(work / "studies", out.folder / "studies")
+            for label in labels.values():
+                publish(work / "studies" / label, out.folder / "studies" / label, purposes.STUDY)
         studies = Table("studies", "Studies. Losses are of validation images.", rows)
         # Winners first, so that a paired difference is what tuning gained.
         tables = summarise_run(run, title, results[::-1], out, work, [studies])
@@ -124,7 +132,7 @@ def _train_winner(
         f"fold, by validation loss alone, in place of any stated above ({by_fold}).",
         tuning_command=repeat_command(design.settings, arm.model, tune=True),
     )
-    tasks = [design.task(arm, fold, chosen[fold.number], work) for fold in design.folds]
+    tasks = [design.final_task(arm, fold, chosen[fold.number], work) for fold in design.folds]
     if len(chosen) == 1:
         design = replace(design, prepared=replace(design.prepared, settings=chosen[1]))
     return train_arms(design, {tuned: tasks}, runner, out, work, run)

@@ -46,7 +46,6 @@ def test_a_given_split_is_kept_and_spellings_are_one_class(folder):
         ("t1/a t1/b perfusion/a perfusion/b", "the sequence t1"),
         ("x/a x/b z/a z/b", "either level"),
         ("yes/t1 yes/perfusion no/t1", "reads like a sequence"),
-        ("yes/images no/images", "only patient"),
         ("yes/p1/t1 yes/p1/localizer no/p2/t1", "tumorlab import"),
         (" ".join(f"p{number}" for number in range(13)), "more likely patients"),
         (".", "no folder for each class"),

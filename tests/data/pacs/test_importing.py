@@ -90,6 +90,7 @@ def test_a_rerun_writes_the_same_bytes_and_another_key_other_names(run):
     run()
     assert contents(OUT) == first
     shutil.rmtree(".tumorlab")
+    shutil.rmtree(OUT)
     run()
     assert patients.isdisjoint(table()["patient"])
 
@@ -198,15 +199,16 @@ def test_damaged_files_are_named_together_and_the_earlier_cohort_stays(run):
     assert contents(OUT) == before
 
 
-@pytest.mark.parametrize(
-    ("changed", "message"), [("images/notes.txt", "did not write"), ("labels.csv", "was edited")]
-)
-def test_a_users_work_in_the_cohort_is_never_overwritten(run, changed, message):
+@pytest.mark.parametrize("changed", ["images/*/*.tif", "labels.csv"])
+def test_a_users_work_in_the_cohort_is_never_overwritten(run, changed):
     run()
-    (OUT / changed).write_text("mine")
-    with pytest.raises(InputError, match=message):
+    (OUT / "images/notes.txt").write_text("notes")
+    run()
+    edited = next(OUT.glob(changed))
+    edited.write_text("mine")
+    with pytest.raises(InputError, match="was edited"):
         run()
-    assert (OUT / changed).read_text() == "mine"
+    assert (edited.read_text(), (OUT / "images/notes.txt").read_text()) == ("mine", "notes")
 
 
 @pytest.mark.parametrize(

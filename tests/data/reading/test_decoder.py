@@ -46,7 +46,7 @@ def with_stream(content, change):
     "encoding", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless"]
 )
 def test_lossless_frames_decode_and_a_short_stream_is_refused(tmp_path, encoding):
-    slices = read_bytes(compressed(tmp_path, VOLUME, encoding))
+    slices, _ = read_bytes(compressed(tmp_path, VOLUME, encoding))
     np.testing.assert_array_equal([s.pixels for s in slices], [stretch(v) for v in VOLUME])
     content = compressed(tmp_path, VOLUME[0], encoding)
     with pytest.raises(InputError, match="cut short"):
@@ -58,7 +58,7 @@ def test_a_stream_on_which_gdcm_aborts_is_an_error_and_reading_goes_on(tmp_path)
     impossible_precision = with_stream(content, lambda stream: stream[:6] + b"\x6f" + stream[7:])
     with pytest.raises(InputError, match="damaged"):
         read_bytes(impossible_precision)
-    np.testing.assert_array_equal(read_bytes(content)[0].pixels, stretch(VOLUME[0]))
+    np.testing.assert_array_equal(read_bytes(content)[0][0].pixels, stretch(VOLUME[0]))
 
 
 def test_nine_real_encodings_read_the_same(real_data):

@@ -106,7 +106,7 @@ WRITERS = {
 def test_a_slice_reads_the_same_however_it_was_saved(tmp_path, way):
     path = tmp_path / "misnamed.JPG"
     WRITERS[way](path)
-    (from_file,), (from_memory,) = find_one_scan(path).read(), read_bytes(path.read_bytes())
+    (from_file,), (from_memory,) = find_one_scan(path).read(), read_bytes(path.read_bytes())[0]
     assert pixel_hash(from_file.pixels) == pixel_hash(from_memory.pixels)
     np.testing.assert_array_equal(from_file.pixels, stretch(SLICE))
     assert from_file.number is None
@@ -156,7 +156,7 @@ def test_a_series_equals_its_nifti_in_all_48_orientations(tmp_path, orientation,
     image = nibabel.Nifti1Image(VOLUME.T, LPS @ affine)
     for axes in itertools.permutations(range(3)):
         for signs in itertools.product((1, -1), repeat=3):
-            slices = read_bytes(image.as_reoriented(np.column_stack([axes, signs])).to_bytes())
+            slices, _ = read_bytes(image.as_reoriented(np.column_stack([axes, signs])).to_bytes())
             np.testing.assert_array_equal([piece.pixels for piece in slices], expected)
     assert [(piece.number, piece.details["plane"]) for piece in slices[:2]] == [
         (1, plane),
@@ -202,7 +202,7 @@ def test_a_mask_lies_on_its_image_whatever_its_orientation(tmp_path):
 def test_chengs_files_bring_label_patient_and_mask(tmp_path):
     cheng(tmp_path / "1.mat")
     (piece,) = find_one_scan(tmp_path / "1.mat").read()
-    assert (piece.label, piece.patient) == ("glioma", "MR0123")
+    assert (piece.label, find_one_scan(tmp_path / "1.mat").patient) == ("glioma", "MR0123")
     np.testing.assert_array_equal(piece.mask, SLICE > 150)
 
 
@@ -236,6 +236,6 @@ def test_one_hot_pixel_does_not_darken_a_slice():
 def test_details_identify_no_one(tmp_path):
     dataset = dicom(DEEP, PatientName="PLANTED^NAME", PatientID="007", PatientAge="101Y")
     (piece,) = find_one_scan(save(dataset, tmp_path / "a")).read()
-    assert piece.patient == "007"
+    assert find_one_scan(tmp_path / "a").patient == "007"
     assert piece.details.keys() == {"format", "bytes_per_pixel", "age"}
     assert piece.details["age"] == 90

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tumorlab.data.cohort.entries import some
 from tumorlab.errors import InputError
@@ -43,6 +43,18 @@ def names_a_class(name: str) -> bool:
     """Whether a folder's name is a finding. `1` or `n` might as well be a patient."""
     key = spelling_key(name)
     return len(key) > 1 and not re.search(r"\d", key) and _finding(key) is not None
+
+
+def healthy_class(classes: Sequence[str]) -> int | None:
+    """The index of the class without disease: the first of two, or the one that is named so."""
+    if len(classes) == 2:
+        return 0
+    absent = [
+        i
+        for i, name in enumerate(classes)
+        if names_a_class(name) and _finding(spelling_key(name)) is False
+    ]
+    return absent[0] if len(absent) == 1 else None
 
 
 def settle_classes(

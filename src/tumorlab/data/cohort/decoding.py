@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,10 @@ class Decoded:
     number: int
     path: str
     label: str
-    own_patient: str
     image: str
     lesion: str
     knows_lesion: bool
+    rule: str
     details: dict[str, str | float]
     measured: Any
 
@@ -59,6 +59,10 @@ def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
     choice = choose_slices(entry, masks, rule)
     selection = Selection(entry.scan, choice.numbers, entry.mask)
     slices = selection.read(masks)
+    told: dict[str, str | float] = {
+        "sequence": entry.scan.sequence,
+        "slices_in_scan": entry.scan.count,
+    }
     if not (entry.label or slices[0].label):
         raise InputError("has no label. Move it into a class's folder, or list it in a labels.csv.")
     return [
@@ -68,11 +72,11 @@ def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
             number,
             path=_slice_path(entry, number),
             label=entry.label or piece.label,
-            own_patient=piece.patient,
             image=pixel_hash(piece.pixels),
             lesion=pixel_hash(piece.mask) if piece.mask is not None and piece.mask.any() else "",
             knows_lesion=choice.knows_lesion,
-            details=_details(piece),
+            rule=choice.rule,
+            details=_details(piece) | told,
             measured=measure(piece.pixels),
         )
         for position, (number, piece) in enumerate(zip(choice.numbers, slices, strict=True))
@@ -80,12 +84,7 @@ def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
 
 
 def _slice_path(entry: Entry, number: int) -> str:
-    scan = entry.scan
-    if scan.count == 1:
-        return entry.path
-    if len(scan.files) == scan.count:
-        return str(PurePosixPath(entry.path).with_name(scan.files[number - 1].name))
-    return f"{entry.path}#{number}"
+    return str(PurePosixPath(entry.path).with_name(Path(entry.scan.slice_path(number)).name))
 
 
 def _details(piece: Slice) -> dict[str, str | float]:

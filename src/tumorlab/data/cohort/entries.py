@@ -25,13 +25,15 @@ class Entry:
     scan: Scan
     path: str  # of `scan.name`, as the user knows it
     label: str  # "" when the file carries its own
-    patient: str = ""
     sequence: str = ""
     given_split: str = ""
     slices: str = ""
     mask: Path | None = None
-    extras: dict[str, str] = field(default_factory=dict)
+    traits: dict[str, str] = field(default_factory=dict)
     line: int | None = None
+    cells: dict[str, str] = field(default_factory=dict)  # those that may be the patient, by header
+    free_folders: tuple[int, ...] = ()  # the depths in `path` of folders with no other meaning
+    patient: str = ""
 
     @property
     def place(self) -> str:
@@ -40,9 +42,15 @@ class Entry:
 
 @dataclass
 class Inventory:
+    """`remarks` are for the user alone, as they may name patients. Columns go by their headers."""
+
     entries: list[Entry] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    is_table: bool = False
+    patient_column: str = ""
+    other_columns: list[str] = field(default_factory=list)
 
 
 def place(path: str, line: int | None) -> str:

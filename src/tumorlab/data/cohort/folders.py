@@ -8,6 +8,8 @@ from pathlib import Path
 
 from tumorlab.data.cohort.classes import names_a_class, spelling_key
 from tumorlab.data.cohort.entries import Entry, Inventory, relative, some, split_named, subfolders
+from tumorlab.data.cohort.patient_names import names_no_patient, reads_like_id
+from tumorlab.data.cohort.patient_places import Place
 from tumorlab.data.reading import Scan, find_scans
 from tumorlab.errors import InputError
 
@@ -32,6 +34,7 @@ class Hints:
 
     classes: Collection[str] = ()
     sequences: Collection[str] = ()
+    patient: Place | None = None
 
     def is_class(self, name: str) -> bool:
         return names_a_class(name) or spelling_key(name) in map(spelling_key, self.classes)
@@ -48,8 +51,8 @@ class Hints:
 class Levels:
     """The depth at which each kind of folder lies."""
 
+    top: int = 0
     label: int | None = None
-    patient: int | None = None
     sequence: int | None = None
     split: int | None = None
 
@@ -63,25 +66,24 @@ def list_folder(root: Path, hints: Hints) -> Inventory:
     files = [scan.name for scan in found.scans]
     branches = {path.parent.relative_to(root).parts for path in files}
     if all(path.suffix.lower() == ".mat" for path in files) and not _has_class(branches, hints):
-        levels = Levels(split=_level_of(branches, split_named))
+        levels = Levels(top=max(map(len, branches)), split=_level_of(branches, split_named))
     else:
         top = _first_telling_level(root, branches, hints)
         levels = _find_levels(root, branches, top, hints)
         holding = branches | {path.parent.relative_to(root).parts for path in found.problems}
         problems += _misplaced(root, files, levels) + _empty_classes(root, holding, levels)
     inventory.entries = [_entry(root, scan, levels) for scan in found.scans]
-    problems += _patients_with_several_volumes(inventory.entries)
     return inventory
 
 
 def _entry(root: Path, scan: Scan, levels: Levels) -> Entry:
     path = scan.name.relative_to(root)
     branch = dict(enumerate(path.parent.parts))
-    label, patient, sequence, split = (
-        "" if depth is None else branch.get(depth, "")
-        for depth in (levels.label, levels.patient, levels.sequence, levels.split)
-    )
-    return Entry(scan, path.as_posix(), label, patient, sequence.lower(), split_named(split) or "")
+    taken = (levels.label, levels.sequence, levels.split)
+    label, sequence, split = ("" if depth is None else branch.get(depth, "") for depth in taken)
+    free = tuple(depth for depth in branch if depth >= levels.top and depth not in taken)
+    given_split = split_named(split) or ""
+    return Entry(scan, path.as_posix(), label, sequence.lower(), given_split, free_folders=free)
 
 
 def _first_telling_level(root: Path, branches: set[Branch], hints: Hints) -> int:
@@ -107,12 +109,23 @@ def _find_levels(root: Path, branches: set[Branch], top: int, hints: Hints) -> L
     split = _level_of(branches, split_named, top)
     sequence = _level_of(branches, hints.is_sequence, top)
     free = [depth for depth in range(top, deepest) if depth not in (split, sequence)]
+    if len(free) > 1 and _holds_patients(branches, free[0], free[1], hints):
+        return Levels(top, free[1], sequence, split)
     if not free:
         raise InputError(f"{root} has no folder for each class. {_LAYOUTS}")
     label, patient = free[0], (free[1] if len(free) > 1 else None)
     if cause := _ambiguity(branches, label, patient, hints):
         raise InputError(f"The layout of {root} is ambiguous: {cause}. {_LAYOUTS}")
-    return Levels(label, patient, sequence, split)
+    return Levels(top, label, sequence, split)
+
+
+def _holds_patients(branches: set[Branch], outer: int, inner: int, hints: Hints) -> bool:
+    """Whether the layout is `patient/class/`."""
+    if hints.patient and hints.patient.kind == "folder":
+        return all(len(branch) - outer == int(hints.patient.detail) for branch in branches)
+    named_so = all(map(reads_like_id, _names(branches, outer)))
+    told = hints.patient is not None and hints.patient.kind == "name"
+    return (named_so or told) and any(map(hints.is_class, _names(branches, inner)))
 
 
 def _names(branches: set[Branch], depth: int | None) -> set[str]:
@@ -143,9 +156,14 @@ def _ambiguity(branches: set[Branch], label: int, patient: int | None, hints: Hi
         ]
         return (
             f"{some(inner_classes)} would be patients of the class {some(outer)}, but read like "
-            "classes; if the outer folders are sequences, name them with data.sequences"
+            "classes; if the outer folders are patients, add --patient folder:N (1 is the file's "
+            "own), and if they are sequences, name them with data.sequences"
         )
-    if len(labels) > _MAX_UNKNOWN_CLASSES and not any(map(hints.is_class, labels)):
+    if (
+        len(labels) > _MAX_UNKNOWN_CLASSES
+        and not any(map(hints.is_class, labels))
+        and not hints.patient
+    ):
         return f"{some(labels)} would be {len(labels)} classes, but are more likely patients"
     if patient is None:
         return ""
@@ -154,7 +172,7 @@ def _ambiguity(branches: set[Branch], label: int, patient: int | None, hints: Hi
         if patient < len(branch):
             inside[branch[label]].add(branch[patient].lower())
     alike = len(inside) > 1 and len(set(map(frozenset, inside.values()))) == 1
-    if alike and not any(map(hints.is_class, labels)):
+    if alike and not any(map(hints.is_class, labels)) and not all(map(names_no_patient, patients)):
         return (
             f"each of {some(labels)} holds {some(patients)}, so either level could be the classes; "
             "name a class with --positive, or the sequences with data.sequences"
@@ -162,8 +180,6 @@ def _ambiguity(branches: set[Branch], label: int, patient: int | None, hints: Hi
     in_every_class = set.intersection(*inside.values()) if len(inside) > 1 else set()
     if sequences := list(filter(hints.is_sequence, in_every_class)):
         return f"{some(sequences)} reads like a sequence, but lies where patients do"
-    if alike and len(patients) == 1:
-        return f"every class holds only {some(patients)}, which would be the only patient"
     return _mixed_sequences(branches, patient, hints)
 
 
@@ -201,7 +217,7 @@ def _empty_classes(root: Path, holding: set[Branch], levels: Levels) -> list[str
     ]
 
 
-def _patients_with_several_volumes(entries: list[Entry]) -> list[str]:
+def patients_with_several_volumes(entries: list[Entry]) -> list[str]:
     volumes = defaultdict(list)
     for entry in entries:
         if entry.patient and entry.scan.count > 1:

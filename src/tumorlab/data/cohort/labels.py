@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from tumorlab.data.cohort.classes import names_a_class, spelling_key
 from tumorlab.data.cohort.entries import (
     Entry,
     Inventory,
@@ -16,12 +19,16 @@ from tumorlab.data.cohort.entries import (
     split_named,
     subfolders,
 )
+from tumorlab.data.cohort.patient_places import Place
 from tumorlab.data.reading import Found, find_scans
-from tumorlab.data.tables import read_table, without_placeholders
-from tumorlab.data.traits import shareable_columns
+from tumorlab.data.reading.sequences import sequence_in_name
+from tumorlab.data.tables import Sheet, as_ids, read_table, without_placeholders
+from tumorlab.data.traits import COHORT_COLUMNS, allowed_columns, sheet_remarks
 from tumorlab.errors import InputError
 
 _TABLE_NAMES = ("labels.csv", "labels.xlsx")
+_REQUIRED = ("path", "label")
+_MOST_PROBLEMS = 1000
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
@@ -41,13 +48,29 @@ def find_table(source: Path) -> Path | None:
     return find_table(inside[0]) if len(inside) == 1 else None
 
 
-def list_table(path: Path) -> Inventory:
-    table = _read_labels(path)
-    extras = shareable_columns(table)
+def list_table(path: Path, patient: Place | None, named_traits: Sequence[str] | None) -> Inventory:
+    sheet = read_table(path, _REQUIRED, finds_patient=patient is None)
+    table, traits = _with_every_column(sheet.cells), allowed_columns(sheet, named_traits)
+    id_columns = _id_columns(sheet, patient, traits)
+    id_cells = {
+        header: as_ids(without_placeholders(sheet.cells[name])).to_dict()
+        for header, name in id_columns.items()
+    }
+    used = patient.detail if patient else sheet.headers.get("patient", "")
+    traits = [name for name in traits if name != id_columns.get(used)]
+    inventory = Inventory(
+        remarks=sheet_remarks(sheet, [*traits, id_columns.get(used, "")]),
+        is_table=True,
+        patient_column=used if used in id_columns else "",
+        other_columns=[header for header in id_columns if header != used],
+    )
     finder = _Finder(path.parent)
-    inventory = Inventory()
     found: dict[Path, Found] = {}
     for line, row in zip(table.index, table.to_dict("records"), strict=True):
+        if len(inventory.problems) > _MOST_PROBLEMS:
+            inventory.problems.insert(0, f"Reading stopped at line {line}, after this many.")
+            break
+        cells = {header: by_line[line] for header, by_line in id_cells.items()}
         try:
             target, slices = finder.image(row["path"], row["slices"])
             if target not in found:
@@ -58,7 +81,7 @@ def list_table(path: Path) -> Inventory:
                     for file, cause in found[target].problems.items()
                 ]
             mask = finder.mask(row["mask"])
-            _check_cells(row)
+            _check_cells(row, cells.get(used, ""))
             _check_scans(found[target], chosen=bool(mask) or slices[:1].isdigit())
         except InputError as error:
             inventory.problems.append(f"{place(row['path'] or '(no path)', line)}: {error}")
@@ -68,44 +91,73 @@ def list_table(path: Path) -> Inventory:
                 scan,
                 path=relative(scan.name, path.parent),
                 label=row["label"],
-                patient=row["patient"],
                 sequence=row["sequence"].lower(),
                 given_split=split_named(row["split"]) or "",
                 slices=slices,
                 mask=mask,
-                extras={name: row[name] for name in extras},
+                traits={name: row[name] for name in traits},
                 line=line,
+                cells=cells,
             )
             for scan in found[target].scans
         ]
+    inventory.entries = _with_free_folders(inventory.entries)
     return inventory
 
 
 def named_paths(path: Path) -> Iterator[Path]:
     """The files and folders that a table names, as far as they exist."""
     finder = _Finder(path.parent)
-    table = _read_labels(path)
+    table = _with_every_column(read_table(path, _REQUIRED, finds_patient=False).cells)
+    missing = 0
     for cell in {*table["path"], *table["mask"]} - {""}:
         if found := finder.find(cell) or finder.find(cell.rpartition("#")[0]):
             yield found
+        elif (missing := missing + 1) > _MOST_PROBLEMS:
+            return
 
 
-def _read_labels(path: Path) -> pd.DataFrame:
-    table = read_table(path, required=("path", "label"))
-    for name in ("label", "patient", "sequence", "slices", "mask", "split"):
+def _id_columns(sheet: Sheet, patient: Place | None, traits: Sequence[str]) -> dict[str, str]:
+    """The name of each column that may be the patient, by the header that stands for it."""
+    if patient:
+        is_column = patient.kind == "column"
+        return {patient.detail: sheet.column_headed(patient.detail)} if is_column else {}
+    others = {*COHORT_COLUMNS, *traits} - {"patient", "accession"}
+    return {header: name for name, header in sheet.headers.items() if name not in others}
+
+
+def _with_free_folders(entries: list[Entry]) -> list[Entry]:
+    """Folders that repeat the class, the sequence or the split say nothing about the patient."""
+    labels = {spelling_key(label) for label in {entry.label for entry in entries}}
+
+    @cache
+    def is_free(name: str) -> bool:
+        says_class = spelling_key(name) in labels or names_a_class(name)
+        return not (says_class or split_named(name) or sequence_in_name(name) or name == "..")
+
+    def free_depths(entry: Entry) -> tuple[int, ...]:
+        folders = enumerate(PurePosixPath(entry.path).parent.parts)
+        return tuple(d for d, name in folders if is_free(name) and name.lower() != entry.sequence)
+
+    return [replace(entry, free_folders=free_depths(entry)) for entry in entries]
+
+
+def _with_every_column(read: pd.DataFrame) -> pd.DataFrame:
+    table = read.copy()
+    for name in ("label", "sequence", "slices", "mask", "split"):
         cells = table.get(name, pd.Series("", index=table.index, dtype=str))
         table[name] = without_placeholders(cells)
     return table
 
 
-def _check_cells(row: dict) -> None:
+def _check_cells(row: dict, patient: str) -> None:
     if not row["label"]:
         raise InputError("has no label. Fill it in, or delete the row.")
     if row["split"] and not split_named(row["split"]):
         raise InputError(f"the split '{row['split']}' must be train, validation, test or empty.")
-    if _SCIENTIFIC.fullmatch(row["patient"]):
+    if _SCIENTIFIC.fullmatch(patient):
         raise InputError(
-            f"a spreadsheet rounded the patient to {row['patient']}. "
+            f"a spreadsheet rounded the patient to {patient}. "
             "Format the column as text and enter the IDs again."
         )
 

@@ -1,6 +1,7 @@
 """Putting a cohort together, or saying in one message all that prevents it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,11 +11,14 @@ import pandas as pd
 from tumorlab.data.cohort.classes import settle_classes, spelling_key
 from tumorlab.data.cohort.decoding import Decoded, decode
 from tumorlab.data.cohort.entries import Inventory, is_clutter, some
-from tumorlab.data.cohort.folders import Hints, list_folder
+from tumorlab.data.cohort.folders import Hints, list_folder, patients_with_several_volumes
 from tumorlab.data.cohort.labels import find_table, list_table, named_paths
+from tumorlab.data.cohort.patient_places import Place
+from tumorlab.data.cohort.patient_search import find_patients
 from tumorlab.data.cohort.patients import join_patients
 from tumorlab.data.cohort.rows import Cohort
 from tumorlab.data.cohort.slices import check_rule
+from tumorlab.data.reading.people import tagged_patients
 from tumorlab.errors import InputError, listing
 from tumorlab.settings import DataSettings
 
@@ -24,6 +28,7 @@ LESION_NOTE = (
     "Slices were chosen with knowledge of the lesion, so the figures do not show how well "
     "lesions are found in whole scans."
 )
+_FEWEST_STUDIES = 6
 _SCANNER_COLUMNS = ("manufacturer", "scanner", "field_strength")
 
 
@@ -38,8 +43,10 @@ def load_cohort(
     A model's `classes` fix the order and the positive class; the cohort may then lack some.
     """
     check_rule(settings.slices)
-    inventory = _take_inventory(source, settings, classes)
+    place = Place.parse(settings.patient) if settings.patient else None
+    inventory = _take_inventory(source, settings, classes, place)
     _keep_sequences(source, inventory, settings.sequences)
+    patient_source = _name_patients(inventory, place)
     rows = decode(inventory, settings.slices, measure)
     if problems := inventory.problems:
         count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
@@ -53,7 +60,10 @@ def load_cohort(
     details, traits = _details_and_traits(rows)
     notes = tuple(_notes(rows, table, class_of))
     origins = tuple(row.origin for row in rows)
-    cohort = Cohort(table, details, traits, ordered, inventory.passed_over, notes, origins)
+    passed_over, remarks = inventory.passed_over, tuple(inventory.remarks)
+    cohort = Cohort(
+        table, details, traits, ordered, passed_over, notes, origins, patient_source, remarks
+    )
     return cohort, [row.measured for row in rows]
 
 
@@ -83,15 +93,19 @@ def _table_of(source: Path) -> Path | None:
 
 
 def _take_inventory(
-    source: Path, settings: DataSettings, classes: tuple[str, ...] | None
+    source: Path, settings: DataSettings, classes: tuple[str, ...] | None, place: Place | None
 ) -> Inventory:
     try:
         table = _table_of(source)
         if table is None:
+            if settings.traits or (place and place.kind == "column"):
+                raise InputError(
+                    f"{source} has no label table for --traits or --patient to name a column of."
+                )
             known = [*(classes or ()), *([settings.positive] if settings.positive else [])]
-            return list_folder(source, Hints(known, settings.sequences or ()))
-        inventory = list_table(table)
-        if source.is_dir():
+            return list_folder(source, Hints(known, settings.sequences or (), place))
+        inventory = list_table(table, place, settings.traits)
+        if source.is_dir() and not inventory.problems:
             _count_unlisted(inventory, table)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Make it readable.") from error
@@ -123,17 +137,45 @@ def _keep_sequences(source: Path, inventory: Inventory, wanted: tuple[str, ...] 
     inventory.entries = kept
 
 
+def _name_patients(inventory: Inventory, place: Place | None) -> str:
+    """Give each entry its patient, and return where they were found."""
+    if not inventory.entries or inventory.problems:
+        return ""
+    found = find_patients(inventory, place)
+    named = zip(inventory.entries, found.ids, strict=True)
+    inventory.entries = [replace(entry, patient=name) for entry, name in named]
+    inventory.remarks += found.remarks
+    if not inventory.is_table:
+        inventory.problems += patients_with_several_volumes(inventory.entries)
+    sources = [found.source] if found.source else []
+    if any(entry.scan.patient for entry in inventory.entries):
+        sources.append("the IDs inside the files")
+    return " and ".join(sources)
+
+
+def _scans(rows: list[Decoded]) -> list[str]:
+    """A study's UID, unless an anonymiser gave the same few to everybody."""
+    studies = [row.entry.scan.header.tags.get("StudyInstanceUID", "") for row in rows]
+    telling = len(set(studies)) >= _FEWEST_STUDIES
+    return [
+        study if study and telling else row.entry.path
+        for study, row in zip(studies, rows, strict=True)
+    ]
+
+
 def _table(rows: list[Decoded], class_of: dict[str, str]) -> pd.DataFrame:
     given = [row.entry.patient for row in rows]
     return pd.DataFrame(
         {
             "path": [row.path for row in rows],
             "label": [class_of[row.label] for row in rows],
-            "patient": join_patients(given, [row.own_patient for row in rows]),
+            "patient": join_patients(given, tagged_patients([row.entry.scan for row in rows])),
             "sequence": [row.entry.sequence for row in rows],
             "given_split": [row.entry.given_split for row in rows],
             "image": [row.image for row in rows],
             "lesion": [row.lesion for row in rows],
+            "scan": _scans(rows),
+            "rule": [row.rule for row in rows],
         }
     )
 
@@ -150,8 +192,8 @@ def _check_every_sequence_has_every_class(
 
 
 def _details_and_traits(rows: list[Decoded]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    details = pd.DataFrame([row.details | _scanner(row.entry.extras) for row in rows])
-    traits = pd.DataFrame([row.entry.extras for row in rows], index=details.index, dtype=str)
+    details = pd.DataFrame([row.details | _scanner(row.entry.traits) for row in rows])
+    traits = pd.DataFrame([row.entry.traits for row in rows], index=details.index, dtype=str)
     traits = traits.replace(r"^(-?\d+),(\d{1,2})$", r"\1.\2", regex=True)
     return details, traits.drop(columns=list(_SCANNER_COLUMNS), errors="ignore")
 

@@ -15,9 +15,11 @@ class Cohort:
     """`table`, `details` and `traits` share one RangeIndex.
 
     `table` holds path (as the user knows it; `vol.nii.gz#12` for a volume's slice), label, patient,
-    sequence, given_split and lesion (the mask's hash), each "" when unknown, and image (the pixel
-    hash). `details` describes the files, `traits` the patients; neither identifies anyone. Two
-    `classes` are (negative, positive), more are sorted. Every result must carry the `notes`.
+    sequence, given_split and lesion (the mask's hash), each "" when unknown, image (the pixel
+    hash), scan (shared by the slices of a volume or study) and rule (which chose a volume's
+    slices, if any). `details` describes the files, `traits` the patients; neither identifies
+    anyone. Two `classes` are (negative, positive), more are sorted. Every result must carry the
+    `notes`. `remarks` may name patients, and are shown to the user alone.
     """
 
     table: pd.DataFrame
@@ -27,6 +29,8 @@ class Cohort:
     passed_over: Counter[str]
     notes: tuple[str, ...]
     origins: tuple[Origin, ...] = field(repr=False)
+    patient_source: str = ""
+    remarks: tuple[str, ...] = field(default=(), repr=False)
 
     def pixels(self, row: int) -> np.ndarray:
         """uint8 (H, W) or (H, W, 3). Thread-safe; fastest in row order, where rows are volumes."""

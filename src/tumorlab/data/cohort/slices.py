@@ -21,6 +21,7 @@ _FORMS = "ranges such as 8-12 or 3;5, or a rule: all, middle or middle:N"
 class Choice:
     numbers: tuple[int, ...]  # from 1
     knows_lesion: bool = False
+    rule: str = ""  # all or middle:N, if one that needs no knowledge of the lesion chose them
 
 
 def check_rule(rule: str | None) -> None:
@@ -49,12 +50,18 @@ def choose_slices(entry: Entry, masks: list[np.ndarray], rule: str | None) -> Ch
     )
 
 
+def by_rule(rule: str, count: int) -> tuple[int, ...]:
+    """The slices, of so many, that `all` or `middle:N` takes."""
+    wanted = count if rule == "all" else min(int(rule.removeprefix("middle:")), count)
+    first = (count - wanted) // 2 + 1
+    return tuple(range(first, first + wanted))
+
+
 def _parse(text: str, count: int) -> Choice:
     cell = re.sub(r"\s*(?:[-–—−]|\bto\b)\s*", "-", text.strip().lstrip("'").lower())
     if rule := _RULE.fullmatch(cell):
-        wanted = count if cell == "all" else min(int(rule[1] or 1), count)
-        first = (count - wanted) // 2 + 1
-        return Choice(tuple(range(first, first + wanted)))
+        spelled = "all" if cell == "all" else f"middle:{rule[1] or 1}"
+        return Choice(by_rule(spelled, count), rule=spelled)
     if _DATE.fullmatch(cell):
         raise InputError(
             f"the slices '{text}' are a date, which is what a spreadsheet makes of a range such as "

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tumorlab.data.pacs.matching import Match
 from tumorlab.data.pacs.pseudonyms import Pseudonyms
-from tumorlab.data.pacs.sequences import description_of, guess_sequence, has_contrast, words_of
+from tumorlab.data.reading.sequences import description_of, guess_sequence, has_contrast, words_of
 from tumorlab.data.tables import read_table
 from tumorlab.errors import InputError, listing
 from tumorlab.files import read_json, write_csv, write_json
@@ -135,7 +135,7 @@ def _as_row(choice: Choice) -> dict[str, object]:
 
 
 def _read_rows(table: Path) -> dict[str, dict[str, str]]:
-    edited = read_table(table, required=("series", *_EDITABLE))
+    edited = read_table(table, required=("series", *_EDITABLE)).cells
     rows: dict[str, dict[str, str]] = {}
     problems = []
     for line, cells in zip(edited.index, edited.to_dict("records"), strict=True):

@@ -1,6 +1,7 @@
 """The steps of an import, in order."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -8,22 +9,24 @@ import pandas as pd
 from tumorlab.data.cohort.classes import tidy_label
 from tumorlab.data.pacs.choices import Choice, choose_series, sequence_names
 from tumorlab.data.pacs.matching import Join, join
+from tumorlab.data.pacs.private import PSEUDONYM_TABLE, check_key, open_key, private_folder
 from tumorlab.data.pacs.pseudonyms import Pseudonyms
 from tumorlab.data.pacs.series import find_series
 from tumorlab.data.pacs.slices import chosen_slices
 from tumorlab.data.pacs.summary import ImportSummary, counted
-from tumorlab.data.pacs.writing import Entry, check_replaceable, write_cohort
+from tumorlab.data.pacs.writing import Entry, write_cohort
 from tumorlab.data.tables import read_table
-from tumorlab.data.traits import shareable_columns
+from tumorlab.data.traits import allowed_columns
 from tumorlab.errors import InputError, listing
-from tumorlab.files import digest, write_csv
+from tumorlab.files import write_csv
+from tumorlab.ownership import check_out, purposes
 from tumorlab.workspace import local_folder
 
 _USED_COLUMNS = ("patient", "accession", "label", "slices")
 
 
 def import_export(
-    export: Path, labels: Path, out: Path, slices: str | None = None
+    export: Path, labels: Path, out: Path, slices: str | None = None, traits: Sequence[str] = ()
 ) -> ImportSummary:
     """Write the cohort `out` from a folder of DICOM files and a table with a row per patient.
 
@@ -31,25 +34,28 @@ def import_export(
     `slices` applies to each series for which neither that table nor `labels` chooses any.
     """
     target = out.resolve()
-    local = _checked_local_folder(export, labels, target)
+    _check_places(export, labels, target)
     sheet = read_table(labels, required=[("patient", "accession"), "label"])
-    pseudonyms = Pseudonyms(local / "pseudonyms.key")
+    carried = allowed_columns(sheet, traits)
+    if "split" in sheet.cells:
+        carried.append("split")
+    pseudonyms = open_key(target)
     series, left_out = find_series(export, pseudonyms)
     if not series:
         raise InputError(
             f"{export} holds no usable DICOM series (left out: {counted(left_out) or 'nothing'}); "
             "name the unpacked folder that the PACS wrote"
         )
-    joined = join(series, sheet, labels)
+    check_key(target, pseudonyms, {one.key for one in series})
+    joined = join(series, sheet.cells, labels)
     _check_some_match(joined, export, labels)
 
-    private = local / f"{target.name}-{digest(str(target))[:6]}"
-    series_table, pseudonym_table = private / "series.csv", private / "pseudonyms.csv"
+    private = private_folder(target)
+    series_table, pseudonym_table = private / "series.csv", private / PSEUDONYM_TABLE
     choices = choose_series(joined.matches, series_table, pseudonyms)
     included = [choice for choice in choices if choice.include]
     if not included:
         raise InputError(f"{series_table} includes no series; set include to yes in some rows")
-    carried = [*shareable_columns(sheet), *(["split"] if "split" in sheet else [])]
     ranges = chosen_slices(included, slices, series_table, labels)
     entries = _entries(included, ranges, carried, pseudonyms)
     write_cohort(entries, target)
@@ -68,22 +74,21 @@ def import_export(
         unmatched_studies=joined.unmatched_studies,
         rows_without_series=_rows_without_series(choices),
         columns_carried=carried,
-        columns_left_out=[name for name in sheet if name not in (*_USED_COLUMNS, *carried)],
+        columns_left_out=[name for name in sheet.cells if name not in (*_USED_COLUMNS, *carried)],
+        unread_sheets=sheet.unread_sheets,
         volumes_without_slices=sum(e.scan.count > 1 and not e.row["slices"] for e in entries),
     )
 
 
-def _checked_local_folder(export: Path, labels: Path, out: Path) -> Path:
+def _check_places(export: Path, labels: Path, out: Path) -> None:
     if not export.is_dir():
         raise InputError(f"{export} is not a folder; name the unpacked folder that the PACS wrote")
     if out.is_relative_to(export.resolve()):
         raise InputError(f"{out} is inside the export, which is never changed; give another folder")
-    check_replaceable(out)
-    local = local_folder("imports")
-    for private in (export, labels, local):
+    check_out(out, purposes.COHORT)
+    for private in (export, labels, local_folder("imports")):
         if private.resolve().is_relative_to(out):
             raise InputError(f"{out} would hold {private}, with real IDs; give another folder")
-    return local
 
 
 def _check_some_match(joined: Join, export: Path, labels: Path) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from tumorlab.data.pacs.series import Series
+from tumorlab.data.reading.identifiers import tidy_id
+from tumorlab.data.reading.people import birth_of
 from tumorlab.data.tables import without_placeholders
 from tumorlab.errors import InputError, listing
 
@@ -24,7 +26,7 @@ class Match:
 
     @property
     def patient(self) -> str:
-        return self.series.patient or self.row["patient"] or f"accession {self.series.accession}"
+        return self.series.person or self.row["patient"] or f"accession {self.series.accession}"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ def join(series: list[Series], sheet: pd.DataFrame, source: Path) -> Join:
     sheet = sheet.apply(without_placeholders).replace("-", "")
     for line, cells in zip(sheet.index, sheet.to_dict("records"), strict=True):
         row = {"patient": "", "accession": ""} | {str(name): cell for name, cell in cells.items()}
+        row["patient"] = tidy_id(row["patient"])
         members = export.series_of(row)
         if not (members and row["label"]):
             reason = export.why_unmatched(row) if row["label"] else "has no label"
@@ -89,6 +92,14 @@ class _Index:
         study = f"accession number {row['accession']}"
         if others:
             return f"{study} belongs to {len(others) + 1} patients; add the patient's ID to the row"
+        if (
+            len({birth_of(one.scan) for one in members} - {""}) > 1
+            or len({one.person for one in members}) > 1
+        ):
+            return (
+                f"the studies of patient {owner} have different birth dates, so they may be of "
+                "different people; give each study a row with its accession number"
+            )
         in_export = ("patient", row["patient"]) in self._exact
         if owner and in_export and _loosely(owner) != _loosely(row["patient"]):
             return f"{study} belongs to patient {owner}, not {row['patient']}; correct the row"

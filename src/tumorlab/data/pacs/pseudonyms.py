@@ -14,6 +14,7 @@ class Pseudonyms:
     """A plain hash would not do: anyone could try every short patient ID."""
 
     def __init__(self, key_file: Path) -> None:
+        """Makes the key if there is none."""
         with FileLock(key_file.with_suffix(".lock")):
             if not key_file.exists():
                 with replacing(key_file) as draft:

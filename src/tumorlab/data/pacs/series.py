@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tumorlab.data.pacs.pseudonyms import Pseudonyms
-from tumorlab.data.pacs.sequences import words_of
 from tumorlab.data.reading.finding import Found, read_headers, stack_files
 from tumorlab.data.reading.frames import Header
+from tumorlab.data.reading.people import tagged_patients
 from tumorlab.data.reading.scans import Scan
+from tumorlab.data.reading.sequences import words_of
 from tumorlab.errors import InputError, listing
 
 _SECONDARY_CAPTURE = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.7(\.\d)?")
@@ -18,15 +19,20 @@ _LOCALISER = re.compile(r"locali[sz]|scout|survey|topogram|calib|\b(loc|3 ?pl(an
 
 @dataclass(frozen=True)
 class Series:
-    """`key` names the series without identifying it; `tags` are its first file's."""
+    """`key` names the series without identifying it. `person` is its patient's ID, with the issuer
+    where that tells two people apart."""
 
     key: str
     scan: Scan
-    tags: dict[str, str]
+    person: str
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return self.scan.header.tags
 
     @property
     def patient(self) -> str:
-        return self.tags["PatientID"]
+        return self.scan.patient
 
     @property
     def accession(self) -> str:
@@ -54,15 +60,15 @@ def find_series(export: Path, pseudonyms: Pseudonyms) -> tuple[list[Series], Cou
     if found.problems:
         problems = [f"{path}: {problem}" for path, problem in found.problems.items()]
         raise InputError(f"These files of the export cannot be read:{listing(problems)}")
-    series = []
+    scans = {}
     for name, headers in stacks.items():
         # Leaving out one slice would renumber the rest, and its neighbours are suspect too.
         if any(header.tags["BurnedInAnnotation"].upper() == "YES" for header in headers.values()):
             left_out["images in series marked as having burned-in text"] += len(headers)
         else:
-            scan = stack_files(headers)
-            series.append(Series(pseudonyms.name("s", *name), scan, headers[scan.name].tags))
-    return series, left_out
+            scans[pseudonyms.name("s", *name)] = stack_files(headers)
+    persons = tagged_patients(list(scans.values()))
+    return list(map(Series, scans, scans.values(), persons)), left_out
 
 
 def _reason_to_leave_out(tags: dict[str, str]) -> str:

@@ -23,6 +23,7 @@ class ImportSummary:
     rows_without_series: Sequence[str]
     columns_carried: Sequence[str]
     columns_left_out: Sequence[str]
+    unread_sheets: Sequence[str]
     volumes_without_slices: int
 
     def lines(self) -> list[str]:
@@ -33,7 +34,10 @@ class ImportSummary:
             "Series not included": counted(self.series_not_included),
             "Files left out": counted(self.left_out),
             "Spreadsheet columns carried": ", ".join(self.columns_carried),
-            "Spreadsheet columns left out": ", ".join(self.columns_left_out),
+            "Spreadsheet columns left out, unless --traits names them": ", ".join(
+                self.columns_left_out
+            ),
+            "Sheets not read, because they have other headers": ", ".join(self.unread_sheets),
         }
         lines += [f"{title}: {fact}" for title, fact in facts.items() if fact]
         lists = {

@@ -1,6 +1,5 @@
 """The imported cohort on disk: pixels with no tags, and one table."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +10,11 @@ from PIL import Image
 
 from tumorlab.data.reading import Scan, read_parallel
 from tumorlab.errors import InputError, listing
-from tumorlab.files import read_json, replacing, write_csv, write_json
+from tumorlab.files import write_csv
+from tumorlab.ownership import publishing, purposes
 
 _TABLE = "labels.csv"
-_RECEIPT = ".tumorlab-import.json"
 _FROM_TAGS = ("age", "sex", "manufacturer", "scanner", "field_strength")
-_MADE_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @dataclass(frozen=True)
@@ -27,32 +25,10 @@ class Entry:
     row: dict[str, str]
 
 
-def check_replaceable(out: Path) -> None:
-    """Refuse an `out` that holds anything but what an earlier import wrote."""
-    if not out.exists():
-        return
-    if not out.is_dir():
-        raise InputError(f"{out} is a file; give a new or empty folder for the cohort")
-    receipt = read_json(out / _RECEIPT) if (out / _RECEIPT).is_file() else {"files": []}
-    ours = {out / name for name in receipt["files"]}
-    for path in sorted(out.rglob("*")):
-        ignorable = path.name in _MADE_BY_FILE_BROWSERS or path.name.startswith("._")
-        if not (path in ours or ignorable or (ours and path.is_dir() and not path.is_symlink())):
-            raise InputError(
-                f"{out} holds {path.relative_to(out)}, which import did not write and would "
-                "delete; give a new or empty folder for the cohort"
-            )
-    if (out / _TABLE).is_file() and _checksum(out / _TABLE) != receipt["table"]:
-        raise InputError(
-            f"{out / _TABLE} was edited, and import would undo that; make the edits in the "
-            "spreadsheet or the series table and delete it, or give another folder"
-        )
-
-
 def write_cohort(entries: Sequence[Entry], out: Path) -> None:
     """Whole or not at all: every damaged file is named, and an earlier cohort stays as it was."""
     entries = sorted(entries, key=lambda entry: entry.row["path"])
-    with replacing(out) as draft:
+    with publishing(out, purposes.COHORT) as draft:
         results = list(read_parallel(partial(_write_series, draft), entries))
         if problems := [str(result) for result in results if isinstance(result, InputError)]:
             raise InputError(
@@ -60,8 +36,6 @@ def write_cohort(entries: Sequence[Entry], out: Path) -> None:
                 + listing(problems)
             )
         write_csv(draft / _TABLE, pd.DataFrame(results).fillna(""))
-        files = [_RECEIPT, _TABLE, *(entry.row["path"] for entry in entries)]
-        write_json(draft / _RECEIPT, {"table": _checksum(draft / _TABLE), "files": files})
 
 
 def _write_series(folder: Path, entry: Entry) -> dict[str, str] | InputError:
@@ -80,8 +54,3 @@ def _write_series(folder: Path, entry: Entry) -> dict[str, str] | InputError:
 
 def _as_text(value: str | float) -> str:
     return value if isinstance(value, str) else f"{value:g}"
-
-
-def _checksum(path: Path) -> str:
-    """Line endings do not count: git changes them on Windows."""
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()

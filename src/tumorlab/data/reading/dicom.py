@@ -14,10 +14,12 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
 from tumorlab.data.reading import decoder
 from tumorlab.data.reading.anatomy import VIEWS, stack_axis, turn_upright
 from tumorlab.data.reading.frames import Frame, Header, NotAnImage, Unreadable, check_size
+from tumorlab.data.reading.identifiers import tagged_id
 
-# What `import` needs to know of a file, as `Header.tags`.
+# What is known of a file without its pixels, as `Header.tags`.
 _TAGS = (
     *("PatientID", "AccessionNumber", "StudyInstanceUID", "StudyDate"),
+    *("IssuerOfPatientID", "PatientBirthDate"),
     *("SOPClassUID", "SOPInstanceUID", "SeriesNumber", "SeriesDescription", "ProtocolName"),
     *("Modality", "ImageType", "BurnedInAnnotation", "ContrastBolusAgent"),
     *("ScanningSequence", "RepetitionTime", "EchoTime", "InversionTime"),
@@ -53,6 +55,7 @@ def inspect(stream: BinaryIO) -> Header:
         series=(series, tags["PatientID"], plane, _text(dataset, "EchoNumbers")) if series else (),
         order=(_depth(dataset, 0), _number(dataset, "InstanceNumber") or 0),
         tags=tags,
+        patient=tagged_id(tags["PatientID"]),
     )
 
 
@@ -69,7 +72,8 @@ def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
         if (directions := _directions(dataset, frame)) is not None:
             values, aspect = turn_upright(values, aspect, *directions)
         pixels = dataset.Rows * dataset.Columns * count
-        yield Frame(values, pixels, _details(dataset, frame), aspect, _text(dataset, "PatientID"))
+        instance = _text(dataset, "InstanceNumber")
+        yield Frame(values, pixels, _details(dataset, frame), aspect, instance=instance)
 
 
 def _check_image(dataset: Dataset) -> None:

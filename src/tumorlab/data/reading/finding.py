@@ -59,7 +59,8 @@ def read_masks(path: Path) -> list[np.ndarray]:
 
 def stack_files(headers: dict[Path, Header]) -> Scan:
     files = tuple(sorted(headers, key=lambda path: (headers[path].order, path)))
-    return Scan(files[0], files, sum(header.count for header in headers.values()))
+    count = sum(header.count for header in headers.values())
+    return Scan(files[0], files, count, headers[files[0]])
 
 
 def read_headers(paths: Iterable[Path], found: Found) -> Iterator[tuple[Path, Header]]:

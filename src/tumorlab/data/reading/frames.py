@@ -19,12 +19,16 @@ class NotAnImage(Exception):
 
 @dataclass(frozen=True)
 class Header:
-    """Files with the same non-empty `series` form one stack, sorted by `order`."""
+    """Files with the same non-empty `series` form one stack, sorted by `order`.
+
+    `patient` is the file's own ID, unless that is a placeholder.
+    """
 
     count: int
     series: tuple[str, ...] = ()
     order: tuple[float, ...] = ()
     tags: dict[str, str] = field(default_factory=dict, repr=False)
+    patient: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,9 @@ class Frame:
     stored_pixels: int
     details: dict[str, str | float]
     aspect: float = 1.0
-    patient: str = ""
     label: str = ""
     mask: np.ndarray | None = None
+    instance: str = ""
 
 
 def check_size(width: int, height: int, count: int = 1) -> None:

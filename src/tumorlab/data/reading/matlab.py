@@ -13,8 +13,7 @@ _LABELS = {1: "meningioma", 2: "glioma", 3: "pituitary"}
 
 def inspect(stream: BinaryIO) -> Header:
     with h5py.File(stream, "r") as file:
-        _record(file)
-    return Header(1)
+        return Header(1, patient=_patient(_record(file)))
 
 
 def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
@@ -23,9 +22,7 @@ def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
         # MATLAB stores columns first, so HDF5 shows each matrix transposed.
         values = record["image"][()].T
         mask = record["tumorMask"][()].T > 0 if "tumorMask" in record else None
-        frame = Frame(
-            values, values.size, {"format": "MATLAB"}, 1.0, _patient(record), _label(record), mask
-        )
+        frame = Frame(values, values.size, {"format": "MATLAB"}, 1.0, _label(record), mask)
     yield from (frame for _ in indices)
 
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from typing import BinaryIO
@@ -10,8 +10,9 @@ from typing import BinaryIO
 import numpy as np
 
 from tumorlab.data.reading.formats import explaining_failure, format_of
-from tumorlab.data.reading.frames import Frame, NotAnImage, Unreadable
+from tumorlab.data.reading.frames import Frame, Header, NotAnImage, Unreadable
 from tumorlab.data.reading.pixels import final_mask, final_pixels
+from tumorlab.data.reading.sequences import sequence_in_path, sequence_in_tags
 from tumorlab.errors import InputError
 
 
@@ -19,13 +20,13 @@ from tumorlab.errors import InputError
 class Slice:
     """`pixels` is uint8 (height, width), or (height, width, 3) when truly coloured.
 
-    `number` counts from 1 in anatomical order, and is None for a lone image. `patient`, `label`
+    `number` counts from 1 in anatomical order, and is None for a lone image. `instance`, `label`
     and `mask` are the file's own, if it has them. `details` never identify anyone.
     """
 
     pixels: np.ndarray
     number: int | None
-    patient: str
+    instance: str
     label: str
     mask: np.ndarray | None
     details: dict[str, str | float]
@@ -38,6 +39,24 @@ class Scan:
     name: Path
     files: tuple[Path, ...]
     count: int
+    header: Header = field(compare=False, repr=False)  # of the first file
+
+    @property
+    def patient(self) -> str:
+        return self.header.patient
+
+    @property
+    def sequence(self) -> str:
+        """As far as the tags or, without any, the path tell it."""
+        if self.header.tags:
+            return sequence_in_tags(self.header.tags)
+        return sequence_in_path(self.name, is_volume=self.count > 1)
+
+    def slice_path(self, number: int | None) -> str:
+        """A slice's own file, or `volume.nii.gz#12`."""
+        if number is None or self.count == 1:
+            return str(self.name)
+        return str(self.files[number - 1]) if len(self.files) > 1 else f"{self.name}#{number}"
 
     def read(self, numbers: Sequence[int] | None = None) -> list[Slice]:
         """The slices with these numbers, or all. One error names every file that fails."""
@@ -75,14 +94,15 @@ class Scan:
         return [(self.name, [number - 1 for number in wanted], _numbering(wanted, self.count))]
 
 
-def read_bytes(content: bytes) -> list[Slice]:
-    """Every slice of a file that is held in memory."""
+def read_bytes(content: bytes) -> tuple[list[Slice], str]:
+    """Every slice of a file that is held in memory, and its sequence if its tags tell it."""
     try:
         with explaining_failure():
             stream = io.BytesIO(content)
-            count = format_of(stream).inspect(stream).count
-            numbers = _numbering(range(1, count + 1), count)
-            return list(_slices(io.BytesIO(content), range(count), numbers, as_masks=False))
+            header = format_of(stream).inspect(stream)
+            numbers = _numbering(range(1, header.count + 1), header.count)
+            slices = _slices(io.BytesIO(content), range(header.count), numbers, as_masks=False)
+            return list(slices), sequence_in_tags(header.tags) if header.tags else ""
     except NotAnImage:
         raise InputError("The file cannot be read: it holds no pixels; send an image") from None
     except Unreadable as problem:
@@ -103,7 +123,7 @@ def _slices(
         yield Slice(
             final_pixels(frame.values, frame.aspect),
             number,
-            frame.patient,
+            frame.instance,
             frame.label,
             None if mask is None else final_mask(mask, frame.aspect),
             frame.details | {"bytes_per_pixel": size / frame.stored_pixels},

@@ -2,7 +2,7 @@ from collections import defaultdict
 
 import pytest
 
-from tumorlab.data.pacs.sequences import guess_sequence, has_contrast
+from tumorlab.data.reading.sequences import guess_sequence, has_contrast
 
 
 @pytest.mark.parametrize(
