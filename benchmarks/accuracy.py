@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from timing import ours
 
-from tumorlab import cores
-from tumorlab.data.crop import head_window
-from tumorlab.data.sources import locate
-from tumorlab.params import load_settings
-from tumorlab.results import CLASSIFIER, RESULT_FILE, Result
-from tumorlab.workflows.prepare import prepare
+from tumorlab.common import cores
+from tumorlab.datasets.sources import locate
+from tumorlab.inputs.crop import head_window
+from tumorlab.inputs.prepared import prepare
+from tumorlab.results.result import CLASSIFIER, RESULT_FILE, Result
+from tumorlab.settings.loading import load_settings
 
 SEEDS = (0, 1, 2)
 BLOCK = 128
@@ -68,7 +68,7 @@ def blanked(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def score_blanked(data: Path, result: Result) -> None:
     """Each slice is answered by the fold that tested it."""
-    from tumorlab.models.saving import load_classifier
+    from tumorlab.inference.saving import load_classifier
 
     classifier = load_classifier(result.folder / "model" / CLASSIFIER)
     cohort = prepare(load_settings("train", {"source": str(data)})).cohort

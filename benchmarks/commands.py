@@ -18,7 +18,7 @@ import pandas as pd
 from ruamel.yaml import YAML
 from timing import timed
 
-from tumorlab.data.demo import write_demo
+from tumorlab.datasets.demo import write_demo
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 POSITIONAL = ("experiment", "model", "input")

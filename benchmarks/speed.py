@@ -20,12 +20,12 @@ import numpy as np
 import pandas as pd
 from timing import Timed, ours, timed
 
-from tumorlab.data.reading import find_scans
-from tumorlab.data.sources import locate
-from tumorlab.data.split import PARTS
-from tumorlab.params import load_settings
-from tumorlab.workflows.design import lay_out
-from tumorlab.workflows.prepare import prepare
+from tumorlab.datasets.sources import locate
+from tumorlab.experiments.design import lay_out
+from tumorlab.experiments.split import PARTS
+from tumorlab.inputs.prepared import prepare
+from tumorlab.reading import find_scans
+from tumorlab.settings.loading import load_settings
 
 HERE = Path(__file__).resolve().parent
 ROWS = ("epochs", "four-models", "cross-validation", "study")

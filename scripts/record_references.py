@@ -1,7 +1,7 @@
 """Record what timm and transformers compute from two drawn phantoms, for the backbones' tests.
 
 Run in an environment with timm, transformers and Pillow, which the project itself does not need:
-`python scripts/record_references.py tests/models/references.npz A.bmp B.bmp`.
+`python scripts/record_references.py tests/architectures/references.npz A.bmp B.bmp`.
 """
 
 import sys

@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 from tests.running import REPOSITORY, STORE_VARIABLES, run, tiny, write_cohort
-from tumorlab import cores
+from tumorlab.common import cores
 
 cores.configure_process()
 hypothesis.settings.register_profile(

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from tumorlab.data.audit import audit_cohort
-from tumorlab.data.filters import apply_filters
-from tumorlab.settings import DataSettings
+from tumorlab.auditing.audit import audit_cohort
+from tumorlab.inputs.filters import apply_filters
+from tumorlab.settings.schema import DataSettings
 
 
 def head(seed, side=160):

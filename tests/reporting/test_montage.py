@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from tests.exports import dicom, head, save, write_series
-from tumorlab.data.reading import find_one_scan
-from tumorlab.errors import InputError
+from tumorlab.common.errors import InputError
+from tumorlab.reading import find_one_scan
 from tumorlab.reporting.montage import write_preview
 
 VOLUME = head(np.random.default_rng(0), 5, 256)

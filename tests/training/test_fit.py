@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from tests.running import slice_of
-from tumorlab import cache, workspace
+from tumorlab.common import cache, workspace
 from tumorlab.models.backend import keras
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.network import weights_of
-from tumorlab.params import load_settings
+from tumorlab.settings.loading import load_settings
 from tumorlab.training.fit import fit, stratified_order
 from tumorlab.training.task import Rows, Task
 from tumorlab.training.trainer import Batch, trainer_for

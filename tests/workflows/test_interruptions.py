@@ -8,7 +8,7 @@ import pytest
 
 from tests.running import run, runs_in, start, store_of, succeed, tiny, wait_for
 from tests.servers import free_port, kill_tree, mlflow_server
-from tumorlab.results import Result
+from tumorlab.results.result import Result
 from tumorlab.training import checkpoint
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.running import run, runs_in, slice_of, store_of, tiny, write_cohort
-from tumorlab.params import load_settings, read_yaml
+from tumorlab.settings.loading import load_settings, read_yaml
 from tumorlab.tuning.trial import _behind
 
 STORAGE = "sqlite:///optuna.db"

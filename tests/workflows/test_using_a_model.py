@@ -12,8 +12,8 @@ from PIL import Image
 from tests.exports import write_series
 from tests.running import PATIENT, run, slice_of, succeed, write_cohort
 from tests.servers import free_port, serving
-from tumorlab.models.saving import load_classifier
-from tumorlab.results import CLASSIFIER
+from tumorlab.inference.saving import load_classifier
+from tumorlab.results.result import CLASSIFIER
 
 
 @pytest.fixture

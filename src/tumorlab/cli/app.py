@@ -11,12 +11,12 @@ from typing import Annotated, NoReturn
 
 from typer import Argument, Exit, Option, Typer
 
-from tumorlab import __version__, cores
-from tumorlab.cli import stages
+from tumorlab.cli import stages, terminal
 from tumorlab.cli.closing import close
 from tumorlab.cli.options import DataOptions, Out, Slices, TrainingOptions, Traits, with_options
-from tumorlab.errors import InputError, TrackingError, lack_of_room
-from tumorlab.reporting import terminal
+from tumorlab.common import cores
+from tumorlab.common.errors import InputError, TrackingError, lack_of_room
+from tumorlab.common.version import __version__
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(stages.app, name="stage", hidden=True)
@@ -99,7 +99,7 @@ def tune(
     anonymous: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:
     """Search learning rate, dropout and epochs with Optuna, on validation images alone."""
-    from tumorlab.params import load_tuning_settings
+    from tumorlab.settings.loading import load_tuning_settings
 
     overrides = options.overrides() | ({} if trials is None else {"trials": trials})
     settings = load_tuning_settings(experiment, overrides, quick=options.quick)
@@ -126,7 +126,7 @@ def import_(
     traits: Traits = None,
 ) -> None:
     """Turn a PACS export and a spreadsheet into a cohort without identifying details."""
-    from tumorlab.data.pacs import import_export
+    from tumorlab.cohorts.pacs import import_export
 
     named = [header.strip() for header in traits.split(",")] if traits else []
     for line in import_export(export, labels, out, slices, named).lines():

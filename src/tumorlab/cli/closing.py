@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tumorlab.reporting import terminal
+from tumorlab.cli import terminal
 
 if TYPE_CHECKING:
     from tumorlab.workflows.experiment import Outcome

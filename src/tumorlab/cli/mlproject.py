@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from tumorlab.cli import app
-from tumorlab.processes import end_with
+from tumorlab.common.processes import end_with
 
 _FLAGS = {"quick", "explain", "other-hospital"}
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 if TYPE_CHECKING:
-    from tumorlab.settings import Settings
+    from tumorlab.settings.schema import Settings
 
 Out = Annotated[Path | None, Option(help="Also write the results to this folder.")]
 Slices = Annotated[str | None, Option(help="A volume's slices: all, middle or middle:N.")]
@@ -48,7 +48,7 @@ class DataOptions:
 
     def overrides(self) -> dict[str, Any]:
         """Named options win over --set, and that over --settings."""
-        from tumorlab.params import later_wins, parse_assignments, read_yaml
+        from tumorlab.settings.loading import later_wins, parse_assignments, read_yaml
 
         named = {
             _KEYS.get(name, name): value
@@ -59,7 +59,7 @@ class DataOptions:
         return later_wins(from_file, parse_assignments(self.assignments or []), named)
 
     def load(self, experiment: str) -> "Settings":
-        from tumorlab.params import load_settings
+        from tumorlab.settings.loading import load_settings
 
         return load_settings(experiment, self.overrides(), quick=getattr(self, "quick", False))
 

@@ -4,24 +4,24 @@ from pathlib import Path
 
 from typer import Typer
 
+from tumorlab.cli import terminal
 from tumorlab.cli.closing import close
-from tumorlab.reporting import terminal
 
 app = Typer()
 
 
 @app.command()
 def fetch(experiment: str, manifests: Path) -> None:
-    from tumorlab.params import load_settings
-    from tumorlab.workflows.raw_data import fetch_and_list
+    from tumorlab.settings.loading import load_settings
+    from tumorlab.workflows.fetch import fetch_and_list
 
     fetch_and_list(load_settings(experiment), manifests)
 
 
 @app.command()
 def prepare(experiment: str, pool: Path) -> None:
-    from tumorlab.params import load_settings
-    from tumorlab.workflows.prepare import pool_of, prepare
+    from tumorlab.inputs.prepared import pool_of, prepare
+    from tumorlab.settings.loading import load_settings
 
     made = pool_of(prepare(load_settings(experiment)), pool)
     terminal.say(f"{len(made.originals)} images, {len(made.copies)} to train on, in {pool}")
@@ -29,7 +29,7 @@ def prepare(experiment: str, pool: Path) -> None:
 
 @app.command("experiment")
 def run(experiment: str, pool: Path, out: Path) -> None:
-    from tumorlab.params import load_settings
+    from tumorlab.settings.loading import load_settings
     from tumorlab.training.runners import open_runner
     from tumorlab.workflows.experiment import Destination, run_experiment
 

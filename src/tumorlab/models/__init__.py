@@ -1,1 +1,1 @@
-"""One file per architecture, and the saved model."""
+"""What every network is, and how one is chosen and built."""

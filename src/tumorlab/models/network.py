@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tumorlab import cores
+from tumorlab.common import cores
 from tumorlab.models.backend import ON_GPU, keras, tf
 from tumorlab.models.blueprint import Blueprint
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
-from tumorlab.errors import InputError
+from tumorlab.common.errors import InputError
 
 _FILE = "model.safetensors"
 

@@ -4,7 +4,7 @@ import importlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tumorlab.files import code_digest
+from tumorlab.common.files import code_digest
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.pretrained import LazyWeights, Source, fetch
 
@@ -30,7 +30,7 @@ class Architecture:
     @property
     def code_digest(self) -> str:
         """Of the files that not every architecture uses."""
-        return code_digest(*(f"models/{name}.py" for name in (self.module, *self.helpers)))
+        return code_digest(*(f"architectures/{name}.py" for name in (self.module, *self.helpers)))
 
 
 ARCHITECTURES = {
@@ -95,5 +95,5 @@ def build_network(blueprint: Blueprint, *, pretrained: bool = True) -> "Network"
     architecture = ARCHITECTURES[blueprint.model]
     source = architecture.weights if pretrained else None
     weights = LazyWeights(fetch(source)) if source else None
-    module = importlib.import_module(f"tumorlab.models.{architecture.module}")
+    module = importlib.import_module(f"tumorlab.architectures.{architecture.module}")
     return module.build(blueprint, weights)

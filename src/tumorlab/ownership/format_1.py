@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from tumorlab.files import read_json
+from tumorlab.common.files import read_json
 from tumorlab.ownership import purposes
 from tumorlab.ownership.purposes import Purpose
 

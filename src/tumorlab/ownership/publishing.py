@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tumorlab import workspace
-from tumorlab.errors import InputError, listing
-from tumorlab.files import PARTIAL
+from tumorlab.common import workspace
+from tumorlab.common.errors import InputError, listing
+from tumorlab.common.files import PARTIAL
 from tumorlab.ownership.purposes import Purpose
 from tumorlab.ownership.receipts import Receipt, checksum, read_receipt, write_receipt
 

@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from tumorlab.errors import InputError
-from tumorlab.files import read_json, write_json
+from tumorlab.common.errors import InputError
+from tumorlab.common.files import read_json, write_json
 from tumorlab.ownership.format_1 import recognised_files
 
 RECEIPT = ".tumorlab-files.json"

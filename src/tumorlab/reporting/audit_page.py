@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tumorlab.data.audit import Audit
-from tumorlab.data.reading import read_parallel
-from tumorlab.data.shortcuts import BORDER_SHARE
-from tumorlab.files import replacing, write_csv
+from tumorlab.auditing.audit import Audit
+from tumorlab.auditing.shortcuts import BORDER_SHARE
+from tumorlab.common.files import replacing, write_csv
+from tumorlab.reading import read_parallel
 from tumorlab.reporting.pages import render, thumbnail_uri
 
 _THUMBNAIL_SIDE = 128

@@ -13,7 +13,7 @@ from tumorlab.evaluation.scored import Scored
 from tumorlab.evaluation.summary import summarise
 from tumorlab.reporting import tables
 from tumorlab.reporting.tables import Table
-from tumorlab.results import Result, marked, scored_patients, with_caveats
+from tumorlab.results.result import Result, marked, scored_patients, with_caveats
 
 # Beyond this many models, all pairs would be unreadable and their correction hopeless.
 _MOST_FOR_ALL_PAIRS = 6

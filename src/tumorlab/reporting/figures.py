@@ -14,7 +14,7 @@ from sklearn.metrics import roc_curve
 from tumorlab.evaluation.calibration import reliability
 from tumorlab.reporting.lettering import class_captions, drawable, families_for
 from tumorlab.reporting.tables import estimate
-from tumorlab.results import Result
+from tumorlab.results.result import Result
 
 _DOTS_PER_INCH = 300
 _SQUARE = (3.6, 3.6)

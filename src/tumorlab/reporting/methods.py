@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import pandas as pd
 
-from tumorlab import __version__
-from tumorlab.data.sources import NAMES
-from tumorlab.errors import InputError
+from tumorlab.common.errors import InputError
+from tumorlab.common.version import __version__
+from tumorlab.datasets.sources import NAMES
 from tumorlab.evaluation.scored import has_mixed_patients
 from tumorlab.models.registry import ARCHITECTURES
-from tumorlab.params import load_settings
-from tumorlab.settings import Settings
+from tumorlab.settings.loading import load_settings
+from tumorlab.settings.schema import Settings
 
 OWN_DATA = "YOUR_COHORT"
 

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from PIL.PngImagePlugin import PngInfo
 
-from tumorlab.data.reading import Slice, find_one_scan, pixel_hash
-from tumorlab.errors import InputError
-from tumorlab.files import replacing
+from tumorlab.common.errors import InputError
+from tumorlab.common.files import replacing
+from tumorlab.reading import Slice, find_one_scan, pixel_hash
 
 _RECEIPT = "tumorlab preview"
 _TILE_SIDE = 256

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from tumorlab.data.crop import Window, grey
+from tumorlab.reading.pixels import Window, grey
 from tumorlab.reporting.lettering import drawable, font_for
 
 _TILE, _CAPTION, _HEADING, _GAP = 384, 52, 44, 8

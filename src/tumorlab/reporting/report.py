@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tumorlab.files import replacing
+from tumorlab.common.files import replacing
 from tumorlab.reporting import comparisons
 from tumorlab.reporting.pages import data_uri, render
 from tumorlab.reporting.tables import Table, tables_of, with_interval
-from tumorlab.results import Result
+from tumorlab.results.result import Result
 
 _CAPTIONS = {
     "roc": "ROC curve of the test images.",

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from tumorlab.files import write_csv
-from tumorlab.results import Result, with_caveats
+from tumorlab.common.files import write_csv
+from tumorlab.results.result import Result, with_caveats
 
 HEADINGS = {
     "accuracy": "Accuracy",

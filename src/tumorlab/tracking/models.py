@@ -12,8 +12,8 @@ import mlflow
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
-from tumorlab.errors import InputError
-from tumorlab.results import CLASSIFIER, Result, registry_name
+from tumorlab.common.errors import InputError
+from tumorlab.results.result import CLASSIFIER, Result, registry_name
 from tumorlab.tracking import store
 from tumorlab.tracking.runs import Run
 

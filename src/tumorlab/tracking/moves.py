@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 from urllib.request import url2pathname
 
-from tumorlab import workspace
+from tumorlab.common import workspace
 
 EXPERIMENT = "tumorlab"
 _PLACES = (

@@ -9,8 +9,8 @@ import mlflow
 import pandas as pd
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
-from tumorlab.errors import InputError
-from tumorlab.results import RESULT_FILE, Result
+from tumorlab.common.errors import InputError
+from tumorlab.results.result import RESULT_FILE, Result
 from tumorlab.tracking import store
 from tumorlab.tracking.runs import Run
 

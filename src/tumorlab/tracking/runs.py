@@ -15,8 +15,9 @@ import mlflow
 from filelock import FileLock, Timeout
 from mlflow.entities import Metric, Param, RunTag
 
-from tumorlab import __version__, workspace
-from tumorlab.files import code_digest, digest
+from tumorlab.common import workspace
+from tumorlab.common.files import code_digest, digest
+from tumorlab.common.version import __version__
 from tumorlab.tracking import store
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from tumorlab.data.reading import Slice, read_bytes
-from tumorlab.errors import InputError
-from tumorlab.models.classifier import Classifier
-from tumorlab.models.prediction import predict_slices
-from tumorlab.models.saving import load_classifier
+from tumorlab.common.errors import InputError
+from tumorlab.inference.classifier import Classifier
+from tumorlab.inference.prediction import predict_slices
+from tumorlab.inference.saving import load_classifier
+from tumorlab.reading import Slice, read_bytes
 
 
 class ServedModel:

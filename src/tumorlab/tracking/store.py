@@ -13,9 +13,9 @@ from filelock import FileLock
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from tumorlab import workspace
-from tumorlab.errors import InputError, TrackingError
-from tumorlab.files import replacing
+from tumorlab.common import workspace
+from tumorlab.common.errors import InputError, TrackingError
+from tumorlab.common.files import replacing
 from tumorlab.tracking.moves import EXPERIMENT, follow_move
 
 FAULTS = (MlflowException, SQLAlchemyError, sqlite3.Error)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from optuna.trial import FrozenTrial
 
-from tumorlab.results import marked
+from tumorlab.results.result import marked
 from tumorlab.tracking.results import search_runs
 from tumorlab.tracking.runs import Run, start_run
 

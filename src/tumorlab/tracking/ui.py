@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import psutil
 
-from tumorlab import workspace
-from tumorlab.errors import InputError
+from tumorlab.common import workspace
+from tumorlab.common.errors import InputError
 from tumorlab.tracking import store
 from tumorlab.tracking.runs import close_abandoned_runs
 

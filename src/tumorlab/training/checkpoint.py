@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from tumorlab.files import replacing
+from tumorlab.common.files import replacing
 from tumorlab.training.task import Fitted
 
 State = dict[str, np.ndarray]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tumorlab.data.seeds import generator
+from tumorlab.common.seeds import generator
 from tumorlab.models.network import weights_of
 from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
-from tumorlab.training.inputs import Inputs
+from tumorlab.training.feed import Inputs
 from tumorlab.training.task import Fitted, Rows, Task
 from tumorlab.training.trainer import Batch, Trainer, trainer_for
 

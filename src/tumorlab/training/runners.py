@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from tumorlab import cores
-from tumorlab.errors import InputError
-from tumorlab.processes import end_with
+from tumorlab.common import cores
+from tumorlab.common.errors import InputError
+from tumorlab.common.processes import end_with
 
 _CONNECT_SECONDS = 3
 

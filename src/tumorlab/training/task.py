@@ -8,9 +8,9 @@ from typing import Any, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from tumorlab.files import code_digest, digest
+from tumorlab.common.files import code_digest, digest
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.settings import AugmentationSettings, TrainingSettings
+from tumorlab.settings.schema import AugmentationSettings, TrainingSettings
 
 
 class Images(Protocol):
@@ -74,7 +74,9 @@ class Task:
     @cached_property
     def key(self) -> str:
         """Equal for tasks with the same result."""
-        code = code_digest("models/*.py", "training/*.py", "data/augmentation.py")
+        code = code_digest(
+            "models/*.py", "architectures/*.py", "training/*.py", "inputs/augmentation.py"
+        )
         return digest(self.identity, code)
 
     @property

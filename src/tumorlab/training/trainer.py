@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tumorlab import cores
+from tumorlab.common import cores
 from tumorlab.models.backend import ON_GPU, keras, tf
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.network import Tensor, assign_weights, compiled, weights_of

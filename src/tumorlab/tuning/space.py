@@ -10,9 +10,9 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, create_trial
 
-from tumorlab.errors import InputError
-from tumorlab.params import as_published, full_key, with_changes
-from tumorlab.settings import Range, Settings
+from tumorlab.common.errors import InputError
+from tumorlab.settings.loading import as_published, full_key, with_changes
+from tumorlab.settings.schema import Range, Settings
 
 # The others would change the data, the split or the meaning of the validation loss.
 _TUNABLE = (

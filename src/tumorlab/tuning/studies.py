@@ -11,10 +11,10 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
-from tumorlab import workspace
-from tumorlab.data.seeds import seed_of
-from tumorlab.errors import InputError
-from tumorlab.files import replacing
+from tumorlab.common import workspace
+from tumorlab.common.errors import InputError
+from tumorlab.common.files import replacing
+from tumorlab.common.seeds import seed_of
 from tumorlab.tuning.space import Space
 from tumorlab.tuning.trial import TrialResult
 

@@ -1,1 +1,1 @@
-"""The only place where data, models, training, evaluation and tracking are joined."""
+"""A module for each command."""

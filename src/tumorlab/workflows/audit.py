@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from tumorlab import workspace
-from tumorlab.data.audit import Audit
+from tumorlab.auditing.audit import Audit
+from tumorlab.common import workspace
+from tumorlab.inputs.prepared import prepare
 from tumorlab.ownership import check_out, publishing, purposes
 from tumorlab.reporting.audit_page import write_audit
-from tumorlab.settings import Settings
-from tumorlab.workflows.prepare import prepare
+from tumorlab.settings.schema import Settings
 
 
 def run_audit(settings: Settings, out: Path | None) -> tuple[Audit, Path]:

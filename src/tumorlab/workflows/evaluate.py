@@ -7,24 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tumorlab.data import identity
-from tumorlab.data.copies import match_signatures
-from tumorlab.data.reading import read_parallel
-from tumorlab.errors import InputError, listing
-from tumorlab.files import digest
+from tumorlab.auditing.copies import match_signatures
+from tumorlab.cli import terminal
+from tumorlab.cohorts import identity
+from tumorlab.common.errors import InputError, listing
+from tumorlab.common.files import digest
+from tumorlab.experiments.outputs import copy_result, prediction_table, work_folder
+from tumorlab.inputs.prepared import Prepared, prepare
 from tumorlab.ownership import check_out, purposes
-from tumorlab.reporting import tables, terminal
+from tumorlab.reading import read_parallel
+from tumorlab.reporting import tables
 from tumorlab.reporting.methods import PatientFacts, evaluate_command, evaluation_sentences
-from tumorlab.settings import Settings
+from tumorlab.settings.schema import Settings
+from tumorlab.tracking.locating import locate_classifier
 from tumorlab.tracking.results import log_result
 from tumorlab.tracking.runs import start_run
 from tumorlab.workflows.experiment import Outcome, announce
-from tumorlab.workflows.outputs import copy_result, prediction_table, work_folder
-from tumorlab.workflows.prepare import Prepared, prepare
-from tumorlab.workflows.saved_model import locate_classifier
 
 if TYPE_CHECKING:
-    from tumorlab.models.classifier import Classifier
+    from tumorlab.inference.classifier import Classifier
 
 _BLOCK = 128
 
@@ -32,8 +33,8 @@ _BLOCK = 128
 def evaluate(model: str, settings: Settings, out: Path | None, *, match_patients: bool) -> Outcome:
     folder = locate_classifier(model)
 
-    from tumorlab.models.saving import load_classifier
-    from tumorlab.workflows.scoring import write_result
+    from tumorlab.experiments.scoring import write_result
+    from tumorlab.inference.saving import load_classifier
 
     classifier = load_classifier(folder)
     prepared = prepare(settings, classes=classifier.classes)
@@ -90,7 +91,7 @@ def _refuse_overlap(prepared: Prepared, trained_on: dict[str, Any], match_patien
 
 
 def _predictions(prepared: Prepared, classifier: "Classifier") -> pd.DataFrame:
-    from tumorlab.workflows.scoring import predictions_from
+    from tumorlab.experiments.scoring import predictions_from
 
     cohort, answers = prepared.cohort, []
     total = len(cohort.table)
@@ -117,7 +118,7 @@ def _other_kinds(prepared: Prepared, classifier: "Classifier") -> list[str]:
 
 
 def _describe(prepared: Prepared, classifier: "Classifier", match_patients: bool) -> dict[str, Any]:
-    from tumorlab.workflows.scoring import describe_data, flow_to
+    from tumorlab.experiments.scoring import describe_data, flow_to
 
     about, model = describe_data(prepared), classifier.about
     sequence = prepared.cohort.table.sequence.iloc[0]

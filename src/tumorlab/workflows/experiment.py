@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tumorlab.files import digest
+from tumorlab.cli import terminal
+from tumorlab.common.files import digest
+from tumorlab.experiments.design import Arm, Design, lay_out
+from tumorlab.experiments.outputs import copy_result, prediction_table, work_folder
+from tumorlab.inputs.prepared import Prepared, prepare
 from tumorlab.ownership import check_out, publish, purposes
-from tumorlab.params import departures
-from tumorlab.reporting import terminal
 from tumorlab.reporting.report import write_report
 from tumorlab.reporting.tables import Table
-from tumorlab.results import Result, marked
-from tumorlab.settings import Settings
+from tumorlab.results.result import Result, marked
+from tumorlab.settings.loading import departures
+from tumorlab.settings.schema import Settings
 from tumorlab.tracking.models import log_model
 from tumorlab.tracking.results import log_context, log_result, log_summary
 from tumorlab.tracking.runs import Run, start_run
 from tumorlab.training.runners import Runner
 from tumorlab.training.task import Task
-from tumorlab.workflows.design import Arm, Design, lay_out
-from tumorlab.workflows.outputs import copy_result, prediction_table, work_folder
-from tumorlab.workflows.prepare import Prepared, prepare
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def run_design(
     label: str = "",
 ) -> Outcome:
     # Imported here, so that bad input is refused without the wait for TensorFlow.
-    from tumorlab.workflows.arm import describe_experiment
+    from tumorlab.experiments.arm import describe_experiment
 
     about = describe_experiment(design)
     name = run_name(label or design.settings.experiment, about)
@@ -118,8 +118,8 @@ def train_arms(
     parent: Run,
 ) -> tuple[list[Result], dict[str, str]]:
     """Results reach the disk, and `out`, before MLflow. Returns them and their models' URIs."""
-    from tumorlab.workflows.arm import finish_arm, split_table
-    from tumorlab.workflows.fitting import fit_batches
+    from tumorlab.experiments.arm import finish_arm, split_table
+    from tumorlab.experiments.fitting import fit_batches
 
     results, models = [], {}
     batches = {f"Training {arm.name}": each for arm, each in tasks.items()}

@@ -10,20 +10,20 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from tumorlab import workspace
-from tumorlab.data.reading import Scan, Slice, find_scans, read_parallel
-from tumorlab.data.reading.sequences import sequence_in_name
-from tumorlab.errors import InputError, listing
-from tumorlab.files import write_csv
+from tumorlab.cli import terminal
+from tumorlab.common import workspace
+from tumorlab.common.errors import InputError, listing
+from tumorlab.common.files import write_csv
+from tumorlab.inference.patients import case_names, case_table, pick_scans
 from tumorlab.ownership import check_out, publishing, purposes
-from tumorlab.reporting import terminal
+from tumorlab.reading import Scan, Slice, find_scans, read_parallel
+from tumorlab.reading.sequences import sequence_in_name
 from tumorlab.reporting.pictures import with_heat
 from tumorlab.reporting.tables import Table
-from tumorlab.workflows.cases import case_names, case_table, pick_scans
-from tumorlab.workflows.saved_model import locate_classifier
+from tumorlab.tracking.locating import locate_classifier
 
 if TYPE_CHECKING:
-    from tumorlab.models.classifier import Classifier
+    from tumorlab.inference.classifier import Classifier
 
 _ROWS_SHOWN = 30
 
@@ -41,7 +41,7 @@ def predict(
     # The default place is hidden, so it is never read, even where it lies inside an input.
     check_out(target, purposes.PREDICTIONS, [*inputs, folder.parents[1]] if out else [])
 
-    from tumorlab.models.saving import load_classifier
+    from tumorlab.inference.saving import load_classifier
 
     classifier = load_classifier(folder)
     scans = found.scans if sequence else pick_scans(found.scans, classifier.scope)
@@ -88,7 +88,7 @@ def _slice_table(
     slices: Iterator[tuple[Scan, Slice, str]],
     pictures: Path | None,
 ) -> pd.DataFrame:
-    from tumorlab.models.prediction import predict_slices
+    from tumorlab.inference.prediction import predict_slices
 
     rows: list[dict[str, Any]] = []
     cases, total = case_names(scans), sum(scan.count for scan in scans)

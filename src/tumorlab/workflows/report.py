@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from tumorlab.errors import InputError
-from tumorlab.files import PARTIAL, write_csv, write_json
+from tumorlab.common.errors import InputError
+from tumorlab.common.files import PARTIAL, write_csv, write_json
 from tumorlab.ownership import check_out, publishing, purposes
 from tumorlab.reporting.report import write_report
 from tumorlab.reporting.tables import Table
-from tumorlab.results import RESULT_FILE, Result
+from tumorlab.results.result import RESULT_FILE, Result
 
 _MOST_FROM_STORE = 40
 _DVC_METRICS = ("accuracy", "balanced_accuracy", "roc_auc", "train_seconds")

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tumorlab.errors import InputError
+from tumorlab.cli import terminal
+from tumorlab.common.errors import InputError
 from tumorlab.evaluation.unpaired import unpaired_difference
-from tumorlab.params import load_settings
-from tumorlab.reporting import terminal
+from tumorlab.experiments.design import lay_out
+from tumorlab.experiments.outputs import work_folder
+from tumorlab.inputs.prepared import prepare, select
 from tumorlab.reporting.tables import Table, correct, estimate, training_time, with_interval
-from tumorlab.results import Result, marked, with_caveats
+from tumorlab.results.result import Result, marked, with_caveats
+from tumorlab.settings.loading import load_settings
 from tumorlab.tracking.runs import start_run
 from tumorlab.training.runners import Runner
-from tumorlab.workflows.design import lay_out
 from tumorlab.workflows.experiment import (
     Destination,
     Outcome,
@@ -21,8 +23,6 @@ from tumorlab.workflows.experiment import (
     summarise_run,
     work_key,
 )
-from tumorlab.workflows.outputs import work_folder
-from tumorlab.workflows.prepare import prepare, select
 
 _SHUFFLED = {"control": "shuffled-labels"}
 _RUNS: dict[str, dict[str, str]] = {

@@ -6,18 +6,20 @@ from typing import Any
 
 from optuna.storages import RDBStorage
 
-from tumorlab.data.split import Fold, inner_folds
+from tumorlab.experiments.design import Arm, Design
+from tumorlab.experiments.outputs import work_folder
+from tumorlab.experiments.split import Fold, inner_folds
+from tumorlab.experiments.study import Study, spelled
 from tumorlab.ownership import check_out, publish, purposes
-from tumorlab.params import with_changes
 from tumorlab.reporting.methods import repeat_command
 from tumorlab.reporting.tables import Table
-from tumorlab.results import Result
-from tumorlab.settings import Settings
+from tumorlab.results.result import Result
+from tumorlab.settings.loading import with_changes
+from tumorlab.settings.schema import Settings
 from tumorlab.tracking.results import download_result, finished_with, log_context
 from tumorlab.tracking.runs import Run, start_run
 from tumorlab.training.runners import Runner
 from tumorlab.tuning.space import Space
-from tumorlab.workflows.design import Arm, Design
 from tumorlab.workflows.experiment import (
     Destination,
     Outcome,
@@ -28,8 +30,6 @@ from tumorlab.workflows.experiment import (
     train_arms,
     work_key,
 )
-from tumorlab.workflows.outputs import work_folder
-from tumorlab.workflows.study import Study, spelled
 
 # With fewer validation groups of a class, one part's loss is mostly noise.
 _ENOUGH_GROUPS = 10
@@ -54,7 +54,7 @@ def tune(
         for label in labels.values():
             check_out(out.folder / "studies" / label, purposes.STUDY, design.prepared.inputs)
 
-    from tumorlab.workflows.arm import describe_experiment
+    from tumorlab.experiments.arm import describe_experiment
 
     about = describe_experiment(design)
     title = run_name(f"tune {settings.experiment}", about)
@@ -99,7 +99,7 @@ def _reproduction(
     design: Design, runner: Runner, out: Destination, work: Path, run: Run
 ) -> list[Result]:
     """The store's runs of these very settings, which are first made if there are none."""
-    from tumorlab.workflows.arm import configuration_key
+    from tumorlab.experiments.arm import configuration_key
 
     def in_store() -> list[str | None]:
         return [

@@ -1,0 +1,55 @@
+"""A frozen DINOv2 whose head scores every patch, since a tumour is a small part of a slice."""
+
+from tumorlab.architectures.transformer import PATCH, PRETRAINED_GRID, encode
+from tumorlab.models.backend import keras
+from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.network import Network, Tensor, Weights, layer_precision, pixels_input
+
+layers, ops = keras.layers, keras.ops
+
+# Chosen on validation images; docs/default-model.md has the alternatives.
+_ENLARGEMENT = 1.5
+_BLOCKS = (7, 9)
+_HEAD_GAIN = 3
+_LOCATOR_WIDTH = 32
+# Features are kept as int8, in steps of this size.
+_STEP = 1 / 16
+
+
+def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
+    grid = min(round(blueprint.size * _ENLARGEMENT / PATCH), PRETRAINED_GRID)
+    with layer_precision(blueprint.precision, frozen=True):
+        pixels = pixels_input(blueprint)
+        tokens = encode(pixels, pretrained, grid, max(_BLOCKS))
+    with layer_precision("float32"):
+        patches = ops.concatenate([tokens[block - 1][:, 1:] for block in _BLOCKS], axis=-1)
+        steps = ops.cast(ops.clip(ops.round(patches / _STEP), -127, 127), "int8")
+        trunk = keras.Model(pixels, ops.reshape(steps, (-1, grid, grid, steps.shape[-1])))
+        return Network(_head(trunk.output.shape[1:], blueprint.classes), trunk, lesion_grid=grid)
+
+
+def _head(shape: tuple[int, ...], classes: int) -> keras.Model:
+    """A class's logit is a soft maximum of its patches' scores, among those that look like a
+    lesion. Only masks teach that look: without them, every patch counts alike."""
+    features = keras.Input(shape, dtype="int8", name="features")
+    mask = keras.Input(shape[-1:], name="mask")
+    x = ops.cast(features, "float32") * (mask[:, None, None] * (_STEP * _HEAD_GAIN))
+
+    hidden = layers.Dense(_LOCATOR_WIDTH, activation="relu", name="locator_hidden")(x)
+    rare = keras.initializers.Constant(-3)
+    lesion = layers.Dense(1, kernel_initializer="zeros", bias_initializer=rare, name="locator")
+    lesion_logits = lesion(hidden)
+    log_attention = _log_shares(ops.log_sigmoid(ops.stop_gradient(lesion_logits)))
+
+    units = 1 if classes == 2 else classes
+    scores = layers.Dense(units, kernel_initializer="zeros", name="output")(x) + log_attention
+    logits = ops.logsumexp(scores, axis=(1, 2))
+    if classes > 2:
+        # The kinds of tumour also differ in where they grow, which the whole slice shows.
+        context = layers.Dense(units, kernel_initializer="zeros", use_bias=False, name="context")
+        logits += ops.mean(context(x), axis=(1, 2))
+    return keras.Model([features, mask], [logits, ops.exp(_log_shares(scores)), lesion_logits])
+
+
+def _log_shares(scores: Tensor) -> Tensor:
+    return scores - ops.logsumexp(scores, axis=(1, 2), keepdims=True)

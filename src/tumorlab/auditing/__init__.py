@@ -1,0 +1,1 @@
+"""Copies, groups, shortcuts and odd images."""

@@ -1,0 +1,225 @@
+"""What is wrong with a cohort, and which of its slices must stay on one side of a split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tumorlab.auditing.copies import find_copies
+from tumorlab.auditing.descriptor import Descriptor, describe
+from tumorlab.auditing.groups import find_groups, refuse_patients_as_classes
+from tumorlab.auditing.oddities import find_oddities
+from tumorlab.auditing.shortcuts import Shortcut, border_features, find_shortcuts
+from tumorlab.cohorts import Cohort, load_cohort
+from tumorlab.reading.appearance import BLANK, signs_of_no_scan
+from tumorlab.reading.pixels import grey
+from tumorlab.settings.schema import DataSettings
+
+_MOST_HASHES = 200
+
+
+class _Measures(NamedTuple):
+    descriptor: Descriptor
+    border: np.ndarray
+    signs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Rows are those of `cohort.table`, which has gained the column `group`.
+
+    signatures: per row, a perceptual hash for `copies.match_signatures`.
+    copies: sets of rows that show one picture.
+    oddities: rows by what is odd about them.
+    signs: per row, those that its picture is no scan.
+    shortcuts: None if they were not measured.
+    """
+
+    cohort: Cohort
+    signatures: list[str]
+    copies: list[list[int]]
+    oddities: dict[str, list[int]]
+    signs: list[tuple[str, ...]]
+    shortcuts: list[Shortcut] | None
+
+    def copies_across(self, column: str) -> list[list[int]]:
+        """The sets of copies that have more than one value in a column, such as `label`."""
+        values = self.cohort.table[column].to_numpy()
+        return [rows for rows in self.copies if len(set(values[rows]) - {""}) > 1]
+
+    @cached_property
+    def shared_with_test(self) -> list[int]:
+        """Rows outside a given test set that share a patient or a picture with it."""
+        table = self.cohort.table
+        tested = table["given_split"] == "test"
+        shared = ~tested & table["group"].isin(table.loc[tested, "group"])
+        return np.flatnonzero(shared).tolist()
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """Sentences that belong beside every result on this cohort."""
+        return (*self._shortcut_warnings(), *self._grouping_warnings(), *self._label_warnings())
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The short form, fit for JSON. It names images by hash alone."""
+        table = self.cohort.table
+        images = table["image"].to_numpy()
+        return {
+            "images": len(table),
+            "patients": self._patients,
+            "groups": table["group"].nunique(),
+            "images_by_class": table["label"].value_counts().sort_index().to_dict(),
+            "images_by_sequence": table["sequence"].value_counts().sort_index().to_dict(),
+            "passed_over": dict(self.cohort.passed_over),
+            "copies": {
+                "sets": len(self.copies),
+                "images": sum(map(len, self.copies)),
+                "across_labels": len(self.copies_across("label")),
+                "across_patients": len(self.copies_across("patient")),
+                "first_sets": [
+                    sorted(set(images[rows]))[:_MOST_HASHES] for rows in self.copies[:_MOST_HASHES]
+                ],
+            },
+            "shared_with_given_test": len(self.shared_with_test),
+            "odd": {
+                reason: {"images": len(rows), "first": images[rows[:_MOST_HASHES]].tolist()}
+                for reason, rows in self.oddities.items()
+            },
+            "shortcuts": [
+                {key: getattr(each, key) for key in ("family", "sequence", "auc", "bar", "flagged")}
+                for each in self.shortcuts or ()
+            ],
+            "warnings": list(self.warnings),
+        }
+
+    def lines(self) -> list[str]:
+        """The findings in a few sentences, without paths or IDs. `warnings` come on top."""
+        summary = self.summary
+        classes = ", ".join(
+            f"{count:,} {name}" for name, count in summary["images_by_class"].items()
+        )
+        patients = f" of {_counted(self._patients, 'patient')}" if self._patients else ""
+        lines = [
+            f"{_counted(summary['images'], 'image')} ({classes}){patients}, "
+            f"in {_counted(summary['groups'], 'group')} that a split by group keeps whole.",
+            f"{summary['copies']['images']:,} images are copies of one another, "
+            f"in {_counted(len(self.copies), 'set')}."
+            if self.copies
+            else "No copies were found.",
+        ]
+        if self.cohort.patient_source:
+            lines.insert(1, f"Patients were told apart by {self.cohort.patient_source}.")
+        if self.oddities:
+            odd = ", ".join(f"{reason} ({len(rows):,})" for reason, rows in self.oddities.items())
+            lines.append(f"Odd images, all kept: {odd}.")
+        if self.shortcuts:
+            best = max(self.shortcuts, key=lambda each: each.auc)
+            lines.append(f"The highest shortcut score is AUC {best.auc:.2f} ({best.family}).")
+        elif self.shortcuts is not None:
+            lines.append("No shortcut was scored: too few groups, or nothing that varies.")
+        if passed_over := self.cohort.passed_over:
+            reasons = ", ".join(f"{reason} ({count:,})" for reason, count in passed_over.items())
+            lines.append(f"Passed over: {reasons}.")
+        return lines
+
+    def strongest_shortcut(self, sequence: str) -> Shortcut | None:
+        """Of those that are flagged."""
+        flagged = [s for s in self.shortcuts or () if s.flagged and s.sequence == sequence]
+        return max(flagged, key=lambda each: each.auc, default=None)
+
+    @property
+    def _patients(self) -> int:
+        return len(set(self.cohort.table["patient"]) - {""})
+
+    def _shortcut_warnings(self) -> Iterator[str]:
+        flagged = sorted((s for s in self.shortcuts or () if s.flagged), key=lambda s: -s.auc)
+        for sequence in sorted({each.sequence for each in flagged}):
+            scores = [f"{s.family} (AUC {s.auc:.2f})" for s in flagged if s.sequence == sequence]
+            yield (
+                f"Shortcut{f' in {sequence}' if sequence else ''}: the label can be told without "
+                f"the anatomy, from {', '.join(scores)}."
+            )
+
+    def _grouping_warnings(self) -> Iterator[str]:
+        unknown = int((self.cohort.table["patient"] == "").sum())
+        if unknown:
+            which = f"for {_counted(unknown, 'image')}" if self._patients else "in this data"
+            yield (
+                f"There are no patient IDs {which}, so only copies and slices that look like "
+                "neighbours in one scan were grouped: slices of one patient may be in both "
+                "training and test."
+            )
+        if joined := self.copies_across("patient"):
+            yield (
+                f"Copies of {_counted(len(joined), 'picture')} are filed under different "
+                "patients, who were grouped as one."
+            )
+        if self.shared_with_test:
+            yield (
+                "The given test set shares a patient or a picture with "
+                f"{_counted(len(self.shared_with_test), 'image')} outside it, "
+                "which a split by group leaves out of training."
+            )
+
+    def _label_warnings(self) -> Iterator[str]:
+        if mixed := self.copies_across("label"):
+            yield (
+                f"Copies of {_counted(len(mixed), 'picture')} have different labels; "
+                "`tumorlab audit` names the files."
+            )
+        if blank := self.oddities.get(BLANK):
+            yield f"The data holds {_counted(len(blank), 'blank image')}."
+
+
+def audit_cohort(
+    source: Path,
+    settings: DataSettings,
+    classes: tuple[str, ...] | None = None,
+    shortcuts: bool = True,
+) -> Audit:
+    """Read every slice once. `classes` is as in `load_cohort`."""
+    cohort, measures = load_cohort(source, settings, _measure, classes)
+    descriptors = [each.descriptor for each in measures]
+    blank = np.array([each.blank for each in descriptors])
+    borders = np.stack([each.border for each in measures])
+    copies = _copies(cohort.table, descriptors)
+    cohort = replace(cohort, table=cohort.table.assign(group=find_groups(cohort, copies, blank)))
+    if not (classes or settings.positive or settings.patient):
+        refuse_patients_as_classes(cohort)
+    signs = [each.signs for each in measures]
+    return Audit(
+        cohort=cohort,
+        signatures=[each.signature for each in descriptors],
+        copies=copies,
+        oddities=find_oddities(cohort.details, signs),
+        signs=signs,
+        shortcuts=find_shortcuts(cohort, borders) if shortcuts else None,
+    )
+
+
+def _measure(pixels: np.ndarray) -> _Measures:
+    frame = grey(pixels)
+    return _Measures(describe(frame), border_features(frame), signs_of_no_scan(pixels))
+
+
+def _copies(table: pd.DataFrame, descriptors: list[Descriptor]) -> list[list[int]]:
+    """Identical slices are searched once, and in hash order, so that file names change nothing."""
+    identical = [rows.tolist() for _, rows in sorted(table.groupby("image").indices.items())]
+    identical = [rows for rows in identical if not descriptors[rows[0]].blank]
+    patients = table["patient"].to_numpy()
+    alike = find_copies(
+        [descriptors[rows[0]] for rows in identical], [min(patients[rows]) for rows in identical]
+    )
+    merged = {position for positions in alike for position in positions}
+    sets = [sorted(row for each in positions for row in identical[each]) for positions in alike]
+    sets += [rows for each, rows in enumerate(identical) if len(rows) > 1 and each not in merged]
+    return sorted(sets)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,118 @@
+"""One pass over the pixels, which keeps what was measured and none of the pixels."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from tumorlab.cohorts.entries import Entry, Inventory
+from tumorlab.cohorts.origins import Origin, Selection, masks_for
+from tumorlab.cohorts.slices import choose_slices
+from tumorlab.common.errors import InputError
+from tumorlab.reading import Slice, pixel_hash, read_parallel
+
+Measure = Callable[[np.ndarray], Any]
+
+
+@dataclass(frozen=True)
+class Decoded:
+    entry: Entry
+    origin: Origin
+    number: int
+    path: str
+    label: str
+    image: str
+    lesion: str
+    knows_lesion: bool
+    rule: str
+    details: dict[str, str | float]
+    measured: Any
+
+
+def decode(inventory: Inventory, rule: str | None, measure: Measure) -> list[Decoded]:
+    """Every chosen slice, once, in an order that depends on neither row order nor letter case.
+
+    What cannot be read joins `inventory.problems`.
+    """
+
+    def attempt(entry: Entry) -> list[Decoded] | str:
+        try:
+            return _decode(entry, rule, measure)
+        except InputError as error:
+            return f"{entry.place}: {str(error).removeprefix(f'{entry.scan.name}: ')}"
+
+    rows: list[Decoded] = []
+    for result in read_parallel(attempt, inventory.entries):
+        if isinstance(result, str):
+            inventory.problems.append(result)
+        else:
+            rows += result
+    return sorted(_listed_once(rows, inventory), key=_order)
+
+
+def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
+    masks = masks_for(entry.scan, entry.mask)
+    choice = choose_slices(entry, masks, rule)
+    selection = Selection(entry.scan, choice.numbers, entry.mask)
+    slices = selection.read(masks)
+    told: dict[str, str | float] = {
+        "sequence": entry.scan.sequence,
+        "slices_in_scan": entry.scan.count,
+    }
+    if not (entry.label or slices[0].label):
+        raise InputError("has no label. Move it into a class's folder, or list it in a labels.csv.")
+    return [
+        Decoded(
+            entry,
+            Origin(selection, position),
+            number,
+            path=_slice_path(entry, number),
+            label=entry.label or piece.label,
+            image=pixel_hash(piece.pixels),
+            lesion=pixel_hash(piece.mask) if piece.mask is not None and piece.mask.any() else "",
+            knows_lesion=choice.knows_lesion,
+            rule=choice.rule,
+            details=_details(piece) | told,
+            measured=measure(piece.pixels),
+        )
+        for position, (number, piece) in enumerate(zip(choice.numbers, slices, strict=True))
+    ]
+
+
+def _slice_path(entry: Entry, number: int) -> str:
+    return str(PurePosixPath(entry.path).with_name(Path(entry.scan.slice_path(number)).name))
+
+
+def _details(piece: Slice) -> dict[str, str | float]:
+    height, width = piece.pixels.shape[:2]
+    return {"width": width, "height": height, "coloured": piece.pixels.ndim == 3, **piece.details}
+
+
+def _listed_once(rows: list[Decoded], inventory: Inventory) -> list[Decoded]:
+    firsts: dict[str, Decoded] = {}
+    for row in rows:
+        first = firsts.setdefault(os.path.normcase(row.path), row)
+        if first is row:
+            continue
+        if _claims(first.entry) == _claims(row.entry):
+            inventory.passed_over["listed twice in the table"] += 1
+        else:
+            inventory.problems.append(
+                f"lines {first.entry.line} and {row.entry.line}, {row.path}: listed twice, with "
+                "another label, patient, sequence or split. Delete the wrong row."
+            )
+    return list(firsts.values())
+
+
+def _claims(entry: Entry) -> tuple[str, ...]:
+    return entry.label.casefold(), entry.patient.casefold(), entry.sequence, entry.given_split
+
+
+def _order(row: Decoded) -> tuple[Any, ...]:
+    parts = re.split(r"(\d+)", row.entry.path.casefold())
+    natural = [int(part) if place % 2 else part for place, part in enumerate(parts)]
+    return row.entry.sequence, natural, row.number, row.image, row.path

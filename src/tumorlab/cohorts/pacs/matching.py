@@ -1,0 +1,132 @@
+"""Joining an export's series to the spreadsheet's rows. A near miss is reported, never joined."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from tumorlab.cohorts.pacs.series import Series
+from tumorlab.cohorts.tables import without_placeholders
+from tumorlab.common.errors import InputError, listing
+from tumorlab.reading.identifiers import tidy_id
+from tumorlab.reading.people import birth_of
+
+_NAMES = {"patient": "patient", "accession": "accession number"}
+
+
+@dataclass(frozen=True)
+class Match:
+    """A series with its row of the spreadsheet, which is at `line`."""
+
+    series: Series
+    line: int
+    row: dict[str, str]
+
+    @property
+    def patient(self) -> str:
+        return self.series.person or self.row["patient"] or f"accession {self.series.accession}"
+
+
+@dataclass(frozen=True)
+class Join:
+    matches: list[Match]
+    unmatched_rows: list[str]
+    unmatched_studies: list[str]
+
+
+def join(series: list[Series], sheet: pd.DataFrame, source: Path) -> Join:
+    """A row with an accession number labels that study; any other, all its patient's studies."""
+    export = _Index(series)
+    matches: dict[str, Match] = {}
+    unmatched_rows: list[str] = []
+    conflicts: list[str] = []
+    sheet = sheet.apply(without_placeholders).replace("-", "")
+    for line, cells in zip(sheet.index, sheet.to_dict("records"), strict=True):
+        row = {"patient": "", "accession": ""} | {str(name): cell for name, cell in cells.items()}
+        row["patient"] = tidy_id(row["patient"])
+        members = export.series_of(row)
+        if not (members and row["label"]):
+            reason = export.why_unmatched(row) if row["label"] else "has no label"
+            unmatched_rows.append(f"line {line}: {_who(row['patient'], row['accession'])} {reason}")
+        elif conflict := export.conflict(row, members):
+            conflicts.append(f"line {line}: {conflict}")
+        else:
+            for member in members:
+                first = matches.setdefault(member.key, Match(member, line, row))
+                if _meaning(first.row) != _meaning(row):
+                    conflicts.append(
+                        f"lines {first.line} and {line} differ, but both are about "
+                        f"{_who(member.patient, member.accession)}; keep one, or give each its "
+                        "accession number"
+                    )
+    if conflicts:
+        raise InputError(f"{source} is ambiguous:{listing(list(dict.fromkeys(conflicts)))}")
+    studies = {(one.patient, one.accession) for one in series if one.key not in matches}
+    return Join(list(matches.values()), unmatched_rows, [_who(*study) for study in sorted(studies)])
+
+
+class _Index:
+    """The export's series by patient ID and by accession number, exactly and loosely spelt."""
+
+    def __init__(self, series: Iterable[Series]) -> None:
+        self._exact: dict[tuple[str, str], list[Series]] = defaultdict(list)
+        self._loose: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for one in series:
+            for column, value in (("patient", one.patient), ("accession", one.accession)):
+                if value:
+                    self._exact[column, value].append(one)
+                    self._loose[column, _loosely(value)].add(value)
+
+    def series_of(self, row: dict[str, str]) -> list[Series]:
+        of_patient = self._exact.get(("patient", row["patient"]), [])
+        if not row["accession"]:
+            return of_patient
+        of_study = self._exact.get(("accession", row["accession"]), [])
+        of_both = [one for one in of_patient if one.accession == row["accession"]]
+        return of_both or of_study or [one for one in of_patient if not one.accession]
+
+    def conflict(self, row: dict[str, str], members: list[Series]) -> str:
+        owner, *others = sorted({one.patient for one in members})
+        study = f"accession number {row['accession']}"
+        if others:
+            return f"{study} belongs to {len(others) + 1} patients; add the patient's ID to the row"
+        if (
+            len({birth_of(one.scan) for one in members} - {""}) > 1
+            or len({one.person for one in members}) > 1
+        ):
+            return (
+                f"the studies of patient {owner} have different birth dates, so they may be of "
+                "different people; give each study a row with its accession number"
+            )
+        in_export = ("patient", row["patient"]) in self._exact
+        if owner and in_export and _loosely(owner) != _loosely(row["patient"]):
+            return f"{study} belongs to patient {owner}, not {row['patient']}; correct the row"
+        return ""
+
+    def why_unmatched(self, row: dict[str, str]) -> str:
+        for column, name in _NAMES.items():
+            spellings = self._loose.get((column, _loosely(row[column])), set())
+            if row[column] and spellings and row[column] not in spellings:
+                near = min(spellings)
+                zeros = near.lstrip("0") == row[column].lstrip("0")
+                fix = "leading zeros lost? Format the column as text" if zeros else "correct it"
+                return f"is not in the export, but {name} {near} is: {fix}"
+        return "has no usable series in the export"
+
+
+def _loosely(value: str) -> str:
+    return "".join(filter(str.isalnum, value.casefold().removesuffix(".0"))).lstrip("0")
+
+
+def _meaning(row: dict[str, str]) -> dict[str, str]:
+    return {name: cell.lower() for name, cell in row.items() if name not in _NAMES}
+
+
+def _who(patient: str, accession: str) -> str:
+    if patient and accession:
+        return f"patient {patient} (accession number {accession})"
+    if patient or accession:
+        return f"patient {patient}" if patient else f"accession number {accession}"
+    return "a patient with no ID"

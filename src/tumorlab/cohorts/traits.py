@@ -1,0 +1,65 @@
+"""Which of a table's further columns may be logged: known traits, and those that the user names."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tumorlab.cohorts.tables import Sheet
+from tumorlab.common.errors import InputError
+
+COHORT_COLUMNS = ("path", "label", "patient", "accession", "sequence", "slices", "mask", "split")
+
+_MOST_CHARACTERS = 40
+_MOST_WORDS = 5
+
+_KNOWN_TRAIT = re.compile(
+    r"(tumou?r_|who_|lesion_)?(age|sex|site|grade|stage|side|laterality|histology|subtype|type"
+    r"|diagnosis|size|diameter|volume|plane|contrast|manufacturer|scanner|field_strength"
+    r"|idh1?|mgmt|1p_?19q|codeletion)(_(mm|cm|ml|t|years|months|group|status))?"
+)
+_IDENTIFYING_VALUE = re.compile(
+    r"(?<![\d.,])\d{5,}"  # record numbers, 20240131, a spreadsheet's serial dates
+    r"|\d+[-/.]\d+[-/.]\d+|(19|20)\d\d"
+    r"|\d[-. ]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"|[@^\\\n]|\b(dr|prof|mrs?|ms)\b\.? [a-z]",
+    re.IGNORECASE,
+)
+_SMALL_NUMBER = r"-?\d{1,3}([.,]\d+)?"
+
+
+def allowed_columns(sheet: Sheet, named: Sequence[str] | None) -> list[str]:
+    """A known trait is left out too if a value looks identifying, as in a slipped column."""
+    asked = {sheet.column_headed(header) for header in named or ()}
+    if reserved := asked & set(COHORT_COLUMNS):
+        header = sheet.headers[min(reserved)]
+        raise InputError(f"--traits names '{header}', which is no trait. Leave it out.")
+    return [
+        name
+        for name in sheet.cells.columns
+        if name in asked or (_KNOWN_TRAIT.fullmatch(name) and _is_harmless(sheet.cells[name]))
+    ]
+
+
+def sheet_remarks(sheet: Sheet, used: Sequence[str]) -> list[str]:
+    """What of a table was not read."""
+    remarks = []
+    if sheet.unread_sheets:
+        names = ", ".join(f"'{name}'" for name in sheet.unread_sheets)
+        remarks.append(f"Sheets that were not read, because they have other headers: {names}.")
+    if unused := [sheet.headers[n] for n in sheet.headers if n not in {*COHORT_COLUMNS, *used}]:
+        names = ", ".join(f"'{header}'" for header in unused)
+        remarks.append(f"Columns that are not used or logged, unless --traits names them: {names}.")
+    return remarks
+
+
+def _is_harmless(values: pd.Series) -> bool:
+    distinct = set(values) - {""}
+    return bool(distinct) and not any(map(_looks_identifying, distinct))
+
+
+def _looks_identifying(value: str) -> bool:
+    if re.fullmatch(_SMALL_NUMBER, value):
+        return False
+    free_text = len(value) > _MOST_CHARACTERS or len(value.split()) > _MOST_WORDS
+    return free_text or bool(_IDENTIFYING_VALUE.search(value))

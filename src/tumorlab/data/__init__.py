@@ -1,1 +1,0 @@
-"""From files to arrays, groups and splits. Imports no Keras."""

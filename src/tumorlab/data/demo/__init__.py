@@ -1,5 +1,0 @@
-"""Synthetic MRI phantoms in the two papers' counts. They show no real patient."""
-
-from tumorlab.data.demo.sets import VERSION, write_demo
-
-__all__ = ["VERSION", "write_demo"]

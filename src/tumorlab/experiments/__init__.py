@@ -1,0 +1,1 @@
+"""An experiment's plan, its split, its arms and their scoring."""

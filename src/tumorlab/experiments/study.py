@@ -1,0 +1,100 @@
+"""One study: its trials through a runner and into MLflow, and its files."""
+
+import shutil
+from collections import Counter
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+from optuna.storages import RDBStorage
+from optuna.trial import FrozenTrial
+from ruamel.yaml import YAML
+
+from tumorlab.cli import terminal
+from tumorlab.common import workspace
+from tumorlab.common.files import digest, write_csv
+from tumorlab.experiments.design import Arm, Design
+from tumorlab.experiments.split import Fold
+from tumorlab.reporting.study_figures import draw_study
+from tumorlab.results.result import marked
+from tumorlab.settings.loading import with_changes
+from tumorlab.tracking.runs import Run
+from tumorlab.tracking.trials import adopt_trials, log_trial
+from tumorlab.training.runners import Runner
+from tumorlab.tuning.space import Space
+from tumorlab.tuning.studies import Search
+from tumorlab.tuning.trial import TrialResult, run_trial
+
+
+class Study:
+    def __init__(
+        self,
+        design: Design,
+        arm: Arm,
+        folds: list[Fold],
+        label: str,
+        space: Space,
+        storage: RDBStorage,
+    ) -> None:
+        self._design, self._arm, self._folds, self._label = design, arm, folds, label
+        settings = design.settings
+        seen = [design.task(arm, fold, settings, None).identity for fold in folds]
+        searched = settings.tuning.model_dump(include={"space", "prune"})
+        self._name = f"{label}-{digest(seen, searched)[:12]}"
+        self._lock = FileLock(workspace.local_folder("locks") / f"{self._name}.lock")
+        with self._lock:
+            self.search = Search(storage, self._name, space, settings.training.seed)
+
+    def run(self, runner: Runner, work: Path, parent: Run) -> None:
+        design, tuning = self._design, self._design.settings.tuning
+        marks = design.prepared.marks
+
+        def checkpoints(trial: FrozenTrial) -> Path:
+            return work / self._name / str(trial.number)
+
+        def launch(trial: FrozenTrial, rivals: Any) -> Future[TrialResult]:
+            settings = with_changes(design.settings, trial.params)
+            tasks = [design.task(self._arm, f, settings, checkpoints(trial)) for f in self._folds]
+            if not runner.shares_disk:
+                tasks = [task.portable() for task in tasks]
+            return runner.submit(run_trial, tasks, rivals)
+
+        with self._lock, terminal.progress(f"Tuning {self._label}") as advance:
+            before = len(self.search.finished())
+            adopt_trials(parent, self._name, self.search.finished(), marks)
+            trials = self.search.run(tuning.trials, launch, runner.slots, tuning.prune)
+            for done, trial in enumerate(trials, start=1):
+                shutil.rmtree(checkpoints(trial), ignore_errors=True)
+                log_trial(parent, self._name, trial, marks)
+                latest = f"{before + done} of {tuning.trials} trials, last loss {trial.value:.3f}"
+                advance(done, tuning.trials - before, latest)
+
+    def write(self, folder: Path) -> dict[str, str]:
+        """Write the trials, the plots and the best settings. Returns the study's table row."""
+        study, title = self.search.study, marked(self._label, self._design.prepared.marks)
+        trials = pd.DataFrame(
+            {"trial": trial.number, "objective": trial.value}
+            | trial.params
+            | trial.user_attrs["result"]
+            for trial in self.search.finished()
+        )
+        write_csv(folder / "trials.csv", trials)
+        draw_study(study, folder, title)
+        YAML().dump({"models": self._arm.model} | study.best_params, folder / "best.yaml")
+        return {
+            "Study": title,
+            "Trials": ", ".join(f"{n} {ending}" for ending, n in Counter(trials.ending).items()),
+            "Epochs": str(trials.epochs_trained.sum()),
+            "Reproduction's loss": f"{trials.objective[0]:.3f}",
+            "Best loss": f"{study.best_value:.3f}",
+            "Best settings": spelled(study.best_params),
+        }
+
+
+def spelled(params: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in params.items()
+    )

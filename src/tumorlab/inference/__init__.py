@@ -1,0 +1,1 @@
+"""A saved model, and the one path from slices to its answers."""

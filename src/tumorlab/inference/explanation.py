@@ -1,0 +1,51 @@
+"""Grad-CAM on a network's last feature map, unless its head scores each cell by itself.
+
+Gradient times activation is summed cell by cell. Under an averaging head that is Grad-CAM exactly;
+under a flattening head, Grad-CAM's spatial mean would discard where the head looks.
+"""
+
+import cv2
+import numpy as np
+
+from tumorlab.models.backend import tf
+from tumorlab.models.network import Network, Tensor, compiled
+from tumorlab.reading.pixels import Window
+
+_PIECE = 8
+
+
+class Explainer:
+    def __init__(self, network: Network, size: int) -> None:
+        self._network = network
+        self._size = size
+        self._run = compiled(self._evidence, network.input_spec, tf.TensorSpec((None,), tf.int64))
+
+    def evidence(self, features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """(n, rows, columns): what each cell adds to the target class's lead over the others."""
+        pieces = [slice(start, start + _PIECE) for start in range(0, len(features), _PIECE)]
+        return np.concatenate([self._run(features[at], targets[at]).numpy() for at in pieces])
+
+    def on_slice(self, evidence: np.ndarray, pixels: np.ndarray, window: Window) -> np.ndarray:
+        """The positive evidence, from 0 to 1, at the size and place of the original slice."""
+        stride = self._size / len(evidence)
+        first, stride = self._network.cells or ((stride - 1) / 2, stride)
+        placing = np.array([[stride, 0, first], [0, stride, first]], float)
+        positive = np.maximum(np.nan_to_num(evidence), 0)
+        on_input = cv2.warpAffine(positive, placing, (self._size,) * 2, flags=cv2.INTER_CUBIC)
+        heat = np.zeros(pixels.shape[:2], np.float32)
+        seen = window.cut(heat)
+        seen[:] = cv2.resize(np.maximum(on_input, 0), seen.shape[::-1])
+        return heat / (heat.max() or 1)
+
+    def _evidence(self, features: Tensor, targets: Tensor) -> Tensor:
+        features = tf.cast(features, self._network.top.inputs[0].dtype)
+        if self._network.lesion_grid:
+            _, shares = self._network.infer(features)
+            units = tf.minimum(targets, shares.shape[-1] - 1)
+            return tf.gather(shares, units, axis=-1, batch_dims=1)
+        with tf.GradientTape() as tape:
+            tape.watch(features)
+            logits, last_map = self._network.infer(features)
+            lead = tf.gather(logits, targets, batch_dims=1) - tf.reduce_mean(logits, axis=1)
+        gradient = tape.gradient(lead, last_map)
+        return tf.reduce_sum(tf.cast(gradient, tf.float32) * tf.cast(last_map, tf.float32), axis=-1)

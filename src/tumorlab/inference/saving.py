@@ -1,0 +1,106 @@
+"""A classifier as a folder: model.json, and weights in safetensors files."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from tumorlab.common.errors import InputError
+from tumorlab.common.files import read_json, write_json
+from tumorlab.common.version import __version__
+from tumorlab.evaluation.calibration import Calibration
+from tumorlab.inference.classifier import Classifier, Member
+from tumorlab.inference.scope import Scope
+from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.network import assign_weights, weights_of
+from tumorlab.models.precision import choose_precision
+from tumorlab.models.registry import build_network
+from tumorlab.reading.appearance import BRIGHT_BORDER, COLOURFUL
+from tumorlab.reading.sequences import sequence_in_name
+from tumorlab.settings.schema import Preprocessing
+
+FORMAT = 2
+DESCRIPTION_FILE = "model.json"
+
+
+def save_classifier(classifier: Classifier, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    for blueprint, network in classifier.networks.items():
+        if network.trunk is not None:
+            file = folder / _trunk_file(blueprint, classifier.blueprint)
+            file.write_bytes(save(weights_of(network.trunk)))
+    members = []
+    for number, member in enumerate(classifier.members, start=1):
+        (folder / f"top-{number}.safetensors").write_bytes(save(dict(member.weights)))
+        members.append(
+            {
+                "trainable_blocks": member.blueprint.trainable_blocks,
+                "calibration": asdict(member.calibration),
+                "held_out": sorted(member.held_out),
+            }
+        )
+    description = {
+        "format": FORMAT,
+        "tumorlab": __version__,
+        "blueprint": asdict(classifier.blueprint),
+        "preprocessing": classifier.preprocessing.model_dump(),
+        "classes": classifier.classes,
+        "scope": asdict(classifier.scope),
+        "members": members,
+        "about": classifier.about,
+    }
+    write_json(folder / DESCRIPTION_FILE, description)
+
+
+def load_classifier(folder: Path) -> Classifier:
+    try:
+        saved = read_json(folder / DESCRIPTION_FILE)
+        if saved["format"] <= FORMAT:
+            return _built(folder, _from_format_1(saved) if saved["format"] == 1 else saved)
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise InputError(
+            f"The model in {folder} is damaged ({error}). Copy its whole folder again."
+        ) from error
+    raise InputError(f"{folder} was saved by tumorlab {saved['tumorlab']}. Upgrade to use it.")
+
+
+def _built(folder: Path, saved: dict[str, Any]) -> Classifier:
+    first = Blueprint(**saved["blueprint"])
+    if first.precision != "float32":
+        first = replace(first, precision=choose_precision("auto"))
+    members = [
+        Member(
+            replace(first, trainable_blocks=member["trainable_blocks"]),
+            load_file(folder / f"top-{number}.safetensors"),
+            Calibration(**member["calibration"]),
+            frozenset(member["held_out"]),
+        )
+        for number, member in enumerate(saved["members"], start=1)
+    ]
+    networks = {}
+    for blueprint in dict.fromkeys(member.blueprint for member in members):
+        network = networks[blueprint] = build_network(blueprint, pretrained=False)
+        if network.trunk is not None:
+            assign_weights(network.trunk, load_file(folder / _trunk_file(blueprint, first)))
+    scope = TypeAdapter(Scope).validate_python(saved["scope"])
+    preprocessing, classes = Preprocessing(**saved["preprocessing"]), tuple(saved["classes"])
+    return Classifier(networks, preprocessing, classes, members, scope, saved["about"])
+
+
+def _trunk_file(blueprint: Blueprint, first: Blueprint) -> str:
+    if blueprint == first:
+        return "trunk.safetensors"
+    return f"trunk-{blueprint.trainable_blocks}.safetensors"
+
+
+def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """It does not say what its images looked like, so signs that cohorts can have are let pass."""
+    blocks = {"trainable_blocks": saved["blueprint"]["trainable_blocks"]}
+    usual = [BRIGHT_BORDER, COLOURFUL] if saved["blueprint"]["channels"] == 3 else [BRIGHT_BORDER]
+    return saved | {
+        "members": [member | blocks for member in saved["members"]],
+        "scope": {"sequence": sequence_in_name(saved["about"]["sequence"]), "usual_signs": usual},
+    }

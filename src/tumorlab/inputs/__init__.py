@@ -1,0 +1,1 @@
+"""From an audited cohort to the arrays that networks see."""

@@ -1,0 +1,108 @@
+"""From a source of images to an audited cohort and its pool."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock
+
+from tumorlab.auditing.audit import Audit
+from tumorlab.auditing.kept import kept_audit
+from tumorlab.cohorts import Cohort, identity, source_files
+from tumorlab.cohorts.selection import few_groups, shuffle_labels
+from tumorlab.common import workspace
+from tumorlab.common.errors import InputError
+from tumorlab.common.files import write_csv
+from tumorlab.datasets.sources import NAMES, is_demo, locate
+from tumorlab.inputs.kept_pools import PoolClaim
+from tumorlab.inputs.pool import Pool, open_pool, pool_key
+from tumorlab.settings.schema import Settings
+
+_MARK_NOTES = {
+    "synthetic": "Synthetic: the images are drawn phantoms, and say nothing about patients.",
+    "leaky": "Leaky: test images share scans, patients or filters with training images, so the "
+    "figures are inflated.",
+    "quick": "Quick: a smoke run on a few images, not a result.",
+    "shuffled labels": "Control: labels were shuffled between groups, so nothing can be learned.",
+}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`cohort` is the audited one after any selection or shuffling, with the column `person`."""
+
+    settings: Settings
+    location: Path
+    audit: Audit
+    cohort: Cohort
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return identity.cohort_fingerprint(self.cohort.table)
+
+    @cached_property
+    def signs(self) -> dict[str, tuple[str, ...]]:
+        """For each image's hash, the signs that it is no scan."""
+        return dict(zip(self.audit.cohort.table.image, self.audit.signs, strict=True))
+
+    @cached_property
+    def inputs(self) -> list[Path]:
+        """What no output may change."""
+        return [self.location] if self.location.is_dir() else source_files(self.location)
+
+    @property
+    def source_name(self) -> str:
+        """Never a path, which could name a patient."""
+        return self.settings.data.source if self.settings.data.source in NAMES else "own data"
+
+    @property
+    def marks(self) -> list[str]:
+        applies = {
+            "synthetic": is_demo(self.location),
+            "leaky": self.settings.leaky,
+            "quick": self.settings.quick,
+            "shuffled labels": self.settings.data.control == "shuffled-labels",
+        }
+        return [mark for mark, true in applies.items() if true]
+
+    @property
+    def notes(self) -> list[str]:
+        marks = [_MARK_NOTES[mark] for mark in self.marks]
+        return [*marks, *self.audit.warnings, *self.cohort.notes]
+
+
+def prepare(settings: Settings, *, classes: tuple[str, ...] | None = None) -> Prepared:
+    location = locate(settings.data.source, settings.experiment)
+    if location.is_dir() and workspace.root().is_relative_to(location.resolve()):
+        raise InputError(
+            f"tumorlab would write to {workspace.root()}, inside the data folder {location}. "
+            "Run the command from another folder."
+        )
+    return select(settings, location, kept_audit(location, settings.data, classes))
+
+
+def select(settings: Settings, location: Path, audit: Audit) -> Prepared:
+    cohort = audit.cohort
+    cohort = replace(cohort, table=cohort.table.assign(person=identity.persons(cohort.table)))
+    if settings.data.max_groups:
+        cohort = few_groups(cohort, settings.data.max_groups)
+    if settings.data.control == "shuffled-labels":
+        cohort = shuffle_labels(cohort, settings.pool.data_seed)
+    prepared = Prepared(settings, location, audit, cohort)
+    names = cohort.table[["image", "group", "person", "path", "patient"]]
+    write_csv(workspace.local_folder("identity") / f"{prepared.fingerprint}.csv", names)
+    return prepared
+
+
+def pool_of(prepared: Prepared, folder: Path | None = None) -> Pool:
+    """In `folder`, or among the last few pools kept locally. Its table gains the groups."""
+    cohort, settings = prepared.cohort, prepared.settings.pool
+    with FileLock(workspace.local_folder("locks") / "pools.lock"):
+        if folder:
+            pool = open_pool(folder, cohort, settings)
+        else:
+            claim = PoolClaim(pool_key(cohort, settings))
+            pool = replace(open_pool(claim.folder, cohort, settings), claim=claim)
+    columns: pd.DataFrame = cohort.table[["group", "person", "given_split"]]
+    return replace(pool, table=pool.table.join(columns, on="row"))

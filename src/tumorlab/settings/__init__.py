@@ -1,0 +1,1 @@
+"""Typed settings, and how params.yaml and options become them."""

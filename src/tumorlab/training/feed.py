@@ -1,0 +1,132 @@
+"""What a network's top is fed: augmented pixels, or a frozen trunk's features of them."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib.metadata import version
+
+import cv2
+import numpy as np
+
+from tumorlab.common import cores, workspace
+from tumorlab.common.cache import Cache
+from tumorlab.common.files import code_digest, digest
+from tumorlab.common.seeds import seed_of
+from tumorlab.inputs.augmentation import Augmenter
+from tumorlab.models.backend import ON_GPU, keras, tf
+from tumorlab.models.network import Network
+from tumorlab.training.task import Rows, Task
+
+# Loaded at a time: enough to keep every core busy, yet so little that its memory is reused.
+_BLOCK_ROWS, _BLOCK_BYTES = 256, 2**24
+# Fewer for a CNN, whose cores idle until an epoch's first block is augmented.
+_PIXEL_ROWS = 32
+# All folds share the cache, and between them they see up to this many times the images of one.
+_ALL_FOLDS = 2.5
+_GIGABYTE = 2**30
+_LIBRARIES = (tf.__version__, keras.__version__, version("albumentations"), ON_GPU)
+
+
+class Inputs:
+    """`view` numbers an augmented view; None is the image as it is."""
+
+    def __init__(self, task: Task, network: Network) -> None:
+        self.cached_views = 0
+        self._task = task
+        self._network = network
+        self._augment = Augmenter(task.augmentation)
+        self._lesions: dict[int | None, np.ndarray] = {}
+        spec = network.input_spec
+        self._shape = [side or 1 for side in spec.shape[1:]]
+        row_bytes = math.prod(self._shape) * spec.dtype.size
+        most = _BLOCK_ROWS if network.trunk else _PIXEL_ROWS
+        self._block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, most))
+        self._cache = Cache(workspace.local_folder("features"), _cache_limit(task, row_bytes))
+        trunk = asdict(task.blueprint) | {"classes": None}
+        self._trunk_key = digest(
+            trunk, code_digest("models/*.py", "architectures/*.py"), _LIBRARIES
+        )
+        self._views_key = digest(
+            task.augmentation.model_dump(exclude={"views"}),
+            task.data_seed,
+            code_digest("inputs/augmentation.py", "common/seeds.py", "training/feed.py"),
+        )
+
+    def batches(
+        self, rows: Rows, order: np.ndarray, size: int, view: int | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each batch's positions in `rows`, and its inputs. The next block loads meanwhile."""
+        blocks = _blocks(order, size * max(1, self._block // size))
+        loads = (
+            cores.loader().submit(self._load, rows.slots[block], rows.names[block], view)
+            for block in blocks
+        )
+        loading = next(loads)
+        for block in blocks:
+            inputs = loading.result()
+            loading = next(loads, loading)
+            for first in range(0, len(block), size):
+                yield block[first : first + size], inputs[first : first + size]
+
+    def unchanged(self, rows: Rows) -> Iterator[np.ndarray]:
+        for _, inputs in self.batches(rows, np.arange(len(rows)), self._block, None):
+            yield inputs
+
+    def lesions(self, rows: np.ndarray, view: int | None) -> np.ndarray:
+        """(rows, grid, grid): the share of each cell that is lesion, in this view of these training
+        rows. All 0 for a row without a mask."""
+        grid, lesions = self._network.lesion_grid, self._task.lesions
+        if lesions is None:
+            return np.zeros((len(rows), grid, grid), np.float32)
+        if view not in self._lesions:
+            shares = self._lesions[view] = np.zeros((len(lesions.slots), grid, grid), np.uint8)
+            for block in _blocks(np.flatnonzero(lesions.slots >= 0), _BLOCK_ROWS):
+                names = self._task.train.names[block]
+                masks = self._pixels(lesions.slots[block], names, view, masks=True)
+                shares[block] = [
+                    cv2.resize(mask[..., 0], (grid, grid), interpolation=cv2.INTER_AREA)
+                    for mask in masks
+                ]
+        return self._lesions[view][rows] / np.float32(255)
+
+    def _load(self, slots: np.ndarray, names: np.ndarray, view: int | None) -> np.ndarray:
+        if self._network.trunk is None:
+            return self._pixels(slots, names, view)
+        suffix = "" if view is None else f"{self._views_key}/{view}"
+        keys = [f"{self._trunk_key}/{name}/{suffix}" for name in names]
+        found = self._cache.read(keys)
+        self.cached_views += sum(key in found for key in keys)
+        if missing := {key: index for index, key in enumerate(keys) if key not in found}:
+            at = list(missing.values())
+            features = self._network.embed(self._pixels(slots[at], names[at], view))
+            computed = {
+                key: memoryview(row.tobytes()) for key, row in zip(missing, features, strict=True)
+            }
+            self._cache.write(computed)
+            found |= computed
+        dtype = self._network.input_spec.dtype.as_numpy_dtype
+        return np.frombuffer(b"".join(found[key] for key in keys), dtype).reshape(-1, *self._shape)
+
+    def _pixels(
+        self, slots: np.ndarray, names: np.ndarray, view: int | None, *, masks: bool = False
+    ) -> np.ndarray:
+        images = self._task.images[slots]
+        if view is not None:
+            seeds = [seed_of("view", name, view, self._task.data_seed) for name in names]
+            augment = self._augment.mask if masks else self._augment
+            for index, augmented in enumerate(cores.threads().map(augment, images, seeds)):
+                images[index] = augmented
+        return images
+
+
+def _cache_limit(task: Task, row_bytes: int) -> float:
+    """Room for all that the job rereads, or every epoch would run the trunk anew."""
+    if gigabytes := os.environ.get("TUMORLAB_CACHE_GB"):
+        return float(gigabytes) * _GIGABYTE
+    views = min(task.training.epochs, task.augmentation.views or task.training.epochs)
+    return max(4 * _GIGABYTE, _ALL_FOLDS * len(task.train) * (1 + views) * row_bytes)
+
+
+def _blocks(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

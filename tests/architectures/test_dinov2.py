@@ -1,0 +1,122 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from tests.heads import head
+from tests.running import run, tiny
+from tumorlab.architectures.transformer import encode
+from tumorlab.experiments.design import lay_out
+from tumorlab.inference.saving import load_classifier
+from tumorlab.inputs.prepared import prepare
+from tumorlab.models.backend import keras
+from tumorlab.models.pretrained import LazyWeights, fetch
+from tumorlab.models.registry import ARCHITECTURES
+from tumorlab.results.result import CLASSIFIER, Result
+from tumorlab.settings.loading import load_settings
+from tumorlab.training.feed import Inputs
+from tumorlab.training.fit import fit
+from tumorlab.training.trainer import trainer_for
+
+TEXTURES = {
+    "solid": np.ones((24, 24)),
+    "striped": np.indices((24, 24))[0] // 4 % 2,
+    "hollow": np.pad(np.zeros((14, 14)), 5, constant_values=1),
+}
+
+
+def slice_and_mask(seed, kind):
+    pixels, mask = head(seed, 112) // 2, np.zeros((112, 112), np.uint8)
+    top, left = np.random.default_rng(seed).integers(25, 63, 2)
+    pixels[top : top + 24, left : left + 24] = 180 + 75 * TEXTURES[kind]
+    mask[top : top + 24, left : left + 24] = 255
+    return pixels, mask
+
+
+@pytest.fixture
+def outlined(tmp_path):
+    """Three kinds of lesion. Every seventh slice has no mask."""
+    folder, rows = tmp_path / "cohort", []
+    folder.mkdir()
+    for number, kind in enumerate([*TEXTURES] * 14):
+        pixels, mask = slice_and_mask(number, kind)
+        Image.fromarray(pixels).save(folder / f"{number}.png")
+        Image.fromarray(mask).save(folder / f"m{number}.png")
+        rows.append([f"{number}.png", kind, number, f"m{number}.png" * bool(number % 7)])
+    table = pd.DataFrame(rows, columns=["path", "label", "patient", "mask"])
+    table.to_csv(folder / "labels.csv", index=False)
+    return folder / "labels.csv"
+
+
+def first_task(source, **changes):
+    changes = {"source": str(source), "size": 96, "folds": 1, "epochs": 2} | changes
+    design = lay_out(prepare(load_settings("train", changes)))
+    return design, design.tasks(design.arms[0], None)[0]
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_encoder_computes_what_transformers_does(channels):
+    reference = np.load(Path(__file__).with_name("references.npz"))
+    weights = LazyWeights(fetch(ARCHITECTURES["dinov2"].weights))
+    pixels = keras.Input((224, 224, channels))
+    encoder = keras.Model(pixels, encode(pixels, weights, grid=16, depth=12)[-1])
+    tokens = encoder(reference["images"].reshape(2, 224, 224, 1).repeat(channels, -1)).numpy()
+    first = tokens[:, 0] * weights["layernorm.weight"] + weights["layernorm.bias"]
+    np.testing.assert_allclose(first, reference["dinov2"], atol=2e-4)
+
+
+def test_train_learns_the_kinds_and_points_at_new_lesions_without_a_mask(outlined, tmp_path):
+    assert run("train", *tiny(outlined, 20), "--folds", 2, "--out", "out") == 0
+    result = Result.read(tmp_path / "out/dinov2")
+    assert result.metrics["accuracy"] > 0.9
+    assert "masks taught it" in result.about["methods"]
+
+    classifier = load_classifier(result.folder / "model" / CLASSIFIER)
+    kinds = classifier.classes * 3
+    slices, masks = zip(*map(slice_and_mask, range(100, 109), kinds), strict=True)
+    heats = classifier.explain(slices, np.arange(9) % 3)
+    assert all(mask.flat[heat.argmax()] for mask, heat in zip(masks, heats, strict=True))
+
+
+def test_masks_of_the_tumours_alone_serve_to_find_them(outlined, tmp_path):
+    table = pd.read_csv(outlined).assign(label="tumor")
+    for row in table.index[::2]:
+        Image.fromarray(head(row, 112) // 2).save(outlined.with_name(table.path[row]))
+        table.loc[row, ["label", "mask"]] = "normal", ""
+    table.to_csv(outlined, index=False)
+    assert run("train", *tiny(outlined, 20), "--folds", 2, "--out", "out") == 0
+    metrics = Result.read(tmp_path / "out/dinov2").metrics
+    assert metrics["accuracy"] > 0.9
+    assert metrics["localisation"]["share"] > 0.9
+
+
+def test_a_mask_follows_its_image_through_the_crop_and_every_view(outlined):
+    _, task = first_task(outlined, shift=0.15, rotate_degrees=40, zoom=0.2, brightness=0)
+    for each in (task, task.portable()):
+        network = trainer_for(each.blueprint).network
+        inputs = Inputs(each, replace(network, trunk=None, lesion_grid=96))
+        masked = np.flatnonzero(each.lesions.slots >= 0)
+        assert 0 < len(masked) < len(each.train)
+        for view in range(3):
+            for rows, images in inputs.batches(each.train, masked, 8, view):
+                lesions, bright = inputs.lesions(rows, view) > 0.5, images[..., 0] > 150
+                overlap = (lesions & bright).sum((1, 2)) / (lesions | bright).sum((1, 2))
+                assert overlap.min() > 0.8
+
+
+def test_only_the_masks_of_training_images_change_a_task(outlined):
+    design, task = first_task(outlined)
+    for part, changes in (("test", False), ("validation", False), ("train", True)):
+        rows = design.rows(design.arms[0], design.folds[0], part)
+        for path in design.prepared.cohort.table.path[rows.row]:
+            Image.fromarray(np.eye(112, dtype=np.uint8)).save(outlined.with_name(f"m{path}"))
+        assert (first_task(outlined)[1].key != task.key) == changes
+
+
+def test_without_masks_every_patch_counts_alike(outlined):
+    without = fit(first_task(outlined, masks=False)[1]).weights["locator/kernel"]
+    assert not without.any()
+    assert fit(first_task(outlined)[1]).weights["locator/kernel"].any()
