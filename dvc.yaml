@@ -20,19 +20,13 @@ stages:
       cmd: python src/checkout.py stage prepare ${item} data/oversampled/${item}
       deps:
         - data/manifests/${item}/images.json
-        - src/tumorlab/data/reading
-        - src/tumorlab/data/cohort
-        - src/tumorlab/data/tables.py
-        - src/tumorlab/data/audit.py
-        - src/tumorlab/data/copies.py
-        - src/tumorlab/data/fingerprint.py
-        - src/tumorlab/data/alignment.py
-        - src/tumorlab/data/selection.py
-        - src/tumorlab/data/seeds.py
-        - src/tumorlab/data/filters.py
-        - src/tumorlab/data/crop.py
-        - src/tumorlab/data/oversampling.py
-        - src/tumorlab/data/pool.py
+        - src/tumorlab/common
+        - src/tumorlab/settings
+        - src/tumorlab/reading
+        - src/tumorlab/cohorts
+        - src/tumorlab/datasets
+        - src/tumorlab/auditing
+        - src/tumorlab/inputs
         - src/tumorlab/workflows/prepare.py
       params:
         - defaults.data
@@ -51,36 +45,22 @@ stages:
         - data/manifests/${item}/images.json
         - data/manifests/${item}/models.json # the code of this experiment's architectures
         - data/oversampled/${item}
-        - src/tumorlab/data/cohort
-        - src/tumorlab/data/traits.py
-        - src/tumorlab/data/audit.py
-        - src/tumorlab/data/copies.py
-        - src/tumorlab/data/fingerprint.py
-        - src/tumorlab/data/alignment.py
-        - src/tumorlab/data/oddities.py
-        - src/tumorlab/data/shortcuts.py
-        - src/tumorlab/data/identity.py
-        - src/tumorlab/data/seeds.py
-        - src/tumorlab/data/split.py
-        - src/tumorlab/data/augmentation.py
-        - src/tumorlab/models/network.py
-        - src/tumorlab/models/precision.py
-        - src/tumorlab/models/classifier.py
-        - src/tumorlab/models/explanation.py
-        - src/tumorlab/training
+        - src/tumorlab/common
+        - src/tumorlab/settings
+        - src/tumorlab/reading
+        - src/tumorlab/cohorts
+        - src/tumorlab/datasets
+        - src/tumorlab/auditing
+        - src/tumorlab/inputs
+        - src/tumorlab/ownership
         - src/tumorlab/evaluation
-        - src/tumorlab/results.py
-        - src/tumorlab/reporting/figures.py
-        - src/tumorlab/reporting/pictures.py
-        - src/tumorlab/reporting/tables.py
-        - src/tumorlab/reporting/methods.py
-        - src/tumorlab/reporting/report.py
-        - src/tumorlab/reporting/templates/report.html
-        - src/tumorlab/tracking/models.py
-        - src/tumorlab/workflows/design.py
-        - src/tumorlab/workflows/arm.py
-        - src/tumorlab/workflows/scoring.py
-        - src/tumorlab/workflows/samples.py
+        - src/tumorlab/results
+        - src/tumorlab/models
+        - src/tumorlab/inference
+        - src/tumorlab/training
+        - src/tumorlab/reporting
+        - src/tumorlab/tracking
+        - src/tumorlab/experiments
         - src/tumorlab/workflows/experiment.py
       params:
         - defaults.data
@@ -103,8 +83,14 @@ stages:
     deps:
       - results/orbital
       - results/brain
+      - src/tumorlab/common
+      - src/tumorlab/reading
+      - src/tumorlab/cohorts
+      - src/tumorlab/settings
+      - src/tumorlab/evaluation
+      - src/tumorlab/results
       - src/tumorlab/reporting
-      - src/tumorlab/workflows/report.py
+      - src/tumorlab/workflows/compare.py
     outs:
       - results/comparison/report.html
       - results/comparison/tables

@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from timing import ours
 
-from tumorlab.common import cores
+from tumorlab.common.surroundings import set_up_process
+from tumorlab.common.workspace import Workspace
 from tumorlab.datasets.sources import locate
 from tumorlab.inputs.crop import head_window
 from tumorlab.inputs.prepared import prepare
@@ -68,17 +69,19 @@ def blanked(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def score_blanked(data: Path, result: Result) -> None:
     """Each slice is answered by the fold that tested it."""
+    from tumorlab.inference.prediction import Case, answer_cases
     from tumorlab.inference.saving import load_classifier
 
     classifier = load_classifier(result.folder / "model" / CLASSIFIER)
-    cohort = prepare(load_settings("train", {"source": str(data)})).cohort
+    cohort = prepare(load_settings("train", {"source": str(data)}), Workspace.find()).cohort
     table, predicted = cohort.table[cohort.table.lesion != ""], []
     for start in range(0, len(table), BLOCK):
         rows = table.index[start : start + BLOCK]
         slices = [cohort.pixels(row) for row in rows]
-        features = classifier.features(list(map(blanked, slices, map(cohort.mask, rows))))
-        answers = classifier.answer(features, classifier.voters(slices))
-        predicted += [classifier.classes[index] for index in answers.predicted]
+        voters = classifier.voters([[pixels] for pixels in slices])
+        painted = map(blanked, slices, map(cohort.mask, rows))
+        cases = [Case(None, [p], voters=own) for p, own in zip(painted, voters, strict=True)]
+        predicted += [classifier.classes[a.predicted] for _, a in answer_cases(classifier, cases)]
     hits = table.label == predicted
     by_class = hits.groupby(table.label).mean().round(3).to_dict()
     print(f"Tumour blanked, seed {SEEDS[0]}: accuracy {hits.mean():.3f}, by class {by_class}")
@@ -93,8 +96,12 @@ def main() -> None:
     parser.add_argument("--precision", help="a cohort on which to compare with float32 RGB")
     options = vars(parser.parse_args())
     out = options.pop("out")
-    data = {name: locate(source, "brain").resolve() for name, source in options.items() if source}
-    cores.configure_process()
+    data = {
+        name: locate(source, "brain", Workspace.find()).resolve()
+        for name, source in options.items()
+        if source
+    }
+    set_up_process()
     out.mkdir()
     with contextlib.chdir(out):
         if "navoneel" in data:

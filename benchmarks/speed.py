@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 from timing import Timed, ours, timed
 
+from tumorlab.common.workspace import Workspace
 from tumorlab.datasets.sources import locate
 from tumorlab.experiments.design import lay_out
 from tumorlab.experiments.split import PARTS
@@ -55,7 +56,7 @@ class Workload:
     def __init__(self, experiment: str, data: Path, **changes: object) -> None:
         changes = {"folds": 1, "patience": None} | changes
         settings = load_settings(experiment, {"source": str(data)} | changes)
-        design = lay_out(prepare(settings))
+        design = lay_out(prepare(settings, Workspace.find()))
         first = design.arms[0]
         changes |= {"sequences": first.sequence} if first.sequence else {}
         assignments = " ".join(f"{key}={json.dumps(value)}" for key, value in changes.items())

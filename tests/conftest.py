@@ -5,9 +5,9 @@ import hypothesis
 import pytest
 
 from tests.running import REPOSITORY, STORE_VARIABLES, run, tiny, write_cohort
-from tumorlab.common import cores
+from tumorlab.common.surroundings import set_up_process
 
-cores.configure_process()
+set_up_process()
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,

@@ -49,9 +49,6 @@ def tiny(cohort, epochs=2):
 
 def run(*arguments):
     """The exit status of the command, run in this process."""
-    # MLflow keeps the store of an earlier workspace in the environment.
-    if os.environ.get("MLFLOW_TRACKING_URI", "").startswith("sqlite"):
-        del os.environ["MLFLOW_TRACKING_URI"]
     try:
         main([str(argument) for argument in arguments])
     except SystemExit as stop:

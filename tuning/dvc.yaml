@@ -10,9 +10,23 @@ stages:
         - data/manifests/${item}/images.json
         - data/manifests/${item}/models.json
         - data/oversampled/${item}
+        - src/tumorlab/common
+        - src/tumorlab/settings
+        - src/tumorlab/reading
+        - src/tumorlab/cohorts
+        - src/tumorlab/datasets
+        - src/tumorlab/auditing
+        - src/tumorlab/inputs
+        - src/tumorlab/ownership
+        - src/tumorlab/evaluation
+        - src/tumorlab/results
+        - src/tumorlab/models
+        - src/tumorlab/inference
         - src/tumorlab/training
+        - src/tumorlab/reporting
+        - src/tumorlab/tracking
+        - src/tumorlab/experiments
         - src/tumorlab/tuning
-        - src/tumorlab/workflows/study.py
         - src/tumorlab/workflows/tune.py
       params:
         - defaults

@@ -1,11 +1,22 @@
-"""Classify tumours in MRI slices, with figures that hold on new patients."""
+"""Classify tumours in MRI slices, with figures that hold on new patients.
 
-import os
+Each command is a function, which returns its result and prints nothing:
 
-__version__ = "0.2.0"
+>>> import tumorlab
+>>> run = tumorlab.train("cohort", model="orbital-cnn", quick=True, settings={"size": 96})
+>>> answers = tumorlab.predict(run.best.model, ["new-scans"])
+"""
 
-# These libraries call home unless told otherwise, and read the variables when imported.
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("DVC_NO_ANALYTICS", "1")
+from tumorlab.api.cohorts import audit, import_, preview
+from tumorlab.api.results import Audit, Predictions, Result, Run
+from tumorlab.api.training import brain, experiment, orbital, reproduce, train, tune
+from tumorlab.api.using import evaluate, predict, predict_all, report
+from tumorlab.common.errors import InputError, TrackingError
+from tumorlab.common.progress import Message, Progress
+from tumorlab.common.version import __version__
+
+__all__ = [
+    "Audit", "InputError", "Message", "Predictions", "Progress", "Result", "Run", "TrackingError",
+    "__version__", "audit", "brain", "evaluate", "experiment", "import_", "orbital", "predict",
+    "predict_all", "preview", "report", "reproduce", "train", "tune",
+]  # fmt: skip

@@ -9,6 +9,7 @@ from PIL import Image
 from tests.heads import head
 from tests.running import run, tiny
 from tumorlab.architectures.transformer import encode
+from tumorlab.common.workspace import Workspace
 from tumorlab.experiments.design import lay_out
 from tumorlab.inference.saving import load_classifier
 from tumorlab.inputs.prepared import prepare
@@ -17,7 +18,7 @@ from tumorlab.models.pretrained import LazyWeights, fetch
 from tumorlab.models.registry import ARCHITECTURES
 from tumorlab.results.result import CLASSIFIER, Result
 from tumorlab.settings.loading import load_settings
-from tumorlab.training.feed import Inputs
+from tumorlab.training.feed import Feed
 from tumorlab.training.fit import fit
 from tumorlab.training.trainer import trainer_for
 
@@ -53,7 +54,7 @@ def outlined(tmp_path):
 
 def first_task(source, **changes):
     changes = {"source": str(source), "size": 96, "folds": 1, "epochs": 2} | changes
-    design = lay_out(prepare(load_settings("train", changes)))
+    design = lay_out(prepare(load_settings("train", changes), Workspace.find()))
     return design, design.tasks(design.arms[0], None)[0]
 
 
@@ -72,7 +73,7 @@ def test_train_learns_the_kinds_and_points_at_new_lesions_without_a_mask(outline
     assert run("train", *tiny(outlined, 20), "--folds", 2, "--out", "out") == 0
     result = Result.read(tmp_path / "out/dinov2")
     assert result.metrics["accuracy"] > 0.9
-    assert "masks taught it" in result.about["methods"]
+    assert "masks taught it" in result.about.methods
 
     classifier = load_classifier(result.folder / "model" / CLASSIFIER)
     kinds = classifier.classes * 3
@@ -97,12 +98,12 @@ def test_a_mask_follows_its_image_through_the_crop_and_every_view(outlined):
     _, task = first_task(outlined, shift=0.15, rotate_degrees=40, zoom=0.2, brightness=0)
     for each in (task, task.portable()):
         network = trainer_for(each.blueprint).network
-        inputs = Inputs(each, replace(network, trunk=None, lesion_grid=96))
+        feed = Feed(each, replace(network, trunk=None, lesion_grid=96))
         masked = np.flatnonzero(each.lesions.slots >= 0)
         assert 0 < len(masked) < len(each.train)
         for view in range(3):
-            for rows, images in inputs.batches(each.train, masked, 8, view):
-                lesions, bright = inputs.lesions(rows, view) > 0.5, images[..., 0] > 150
+            for _, rows, images, _ in feed.batches(each.train, masked, 8, view):
+                lesions, bright = feed.lesions(rows, view) > 0.5, images[..., 0] > 150
                 overlap = (lesions & bright).sum((1, 2)) / (lesions | bright).sum((1, 2))
                 assert overlap.min() > 0.8
 

@@ -93,7 +93,6 @@ for delete in (True, False):
     link.resolve().write_bytes(b"damaged")
     if delete:
         link.unlink()
-    fetch.cache_clear()
     assert fetch(source).stat().st_size > 10**7
 """
     succeed("python", "-c", script, HF_HUB_CACHE=str(tmp_path))

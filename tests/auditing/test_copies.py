@@ -72,5 +72,5 @@ def test_no_signatures_match_nothing():
 
 
 def test_matching_needs_neither_pandas_nor_scikit_learn():
-    code = "import sys, tumorlab.data.copies; print({'pandas', 'sklearn'} & set(sys.modules))"
+    code = "import sys, tumorlab.auditing.copies; print({'pandas', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -5,6 +5,7 @@ import pytest
 
 from tests.running import PATIENT, write_cohort
 from tumorlab.auditing import kept as kept_audit
+from tumorlab.common.workspace import Workspace
 from tumorlab.inputs.prepared import prepare
 from tumorlab.settings.loading import load_settings
 
@@ -15,7 +16,7 @@ def folder(tmp_path):
 
 
 def read(folder, **changes):
-    return prepare(load_settings("train", {"source": str(folder)} | changes))
+    return prepare(load_settings("train", {"source": str(folder)} | changes), Workspace.find())
 
 
 def test_an_unchanged_cohort_is_not_read_again(folder, monkeypatch):

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
 from tumorlab.auditing.copies import find_copies
-from tumorlab.auditing.descriptor import fingerprint
+from tumorlab.auditing.descriptor import describe
 from tumorlab.common.errors import InputError
 from tumorlab.datasets.demo import VERSION, write_demo
 from tumorlab.datasets.demo.drawing import Canvas, Dice
@@ -116,7 +116,7 @@ def test_mean_size_and_border_do_not_tell_the_class(drawn, source, images):
 @pytest.mark.parametrize("images", ["orbital/t1", "orbital/t2", "brain/no"])
 def test_no_two_patients_pass_for_copies(drawn, images):
     files = [path for path in files_in(drawn / "demo" / images) if path.stem == "slice-1"]
-    prints = [fingerprint(pixels_of(path)) for path in files]
+    prints = [describe(pixels_of(path)) for path in files]
     assert find_copies(prints, [path.parent.name for path in files]) == []
 
 

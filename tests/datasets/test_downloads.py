@@ -8,10 +8,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from tumorlab.common.errors import InputError
-from tumorlab.datasets import downloads
-from tumorlab.datasets.sources import locate
+from tumorlab.common.workspace import Workspace
+from tumorlab.datasets import downloads, sources
 
 IMAGES = {"yes/Y1.jpg": b"one", "no/1 no.jpeg": b"two"}
+
+
+def locate(source, experiment):
+    return sources.locate(source, experiment, Workspace.find())
 
 
 def zipped(files):

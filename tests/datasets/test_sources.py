@@ -4,8 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from tumorlab.datasets import demo
-from tumorlab.datasets.sources import locate
+from tumorlab.common.workspace import Workspace
+from tumorlab.datasets import demo, sources
+
+
+def locate(source, experiment):
+    return sources.locate(source, experiment, Workspace.find())
 
 
 def test_anything_but_a_name_is_a_path():

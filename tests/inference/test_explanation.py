@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tumorlab.evaluation.calibration import Calibration
-from tumorlab.inference.classifier import Classifier, Member
+from tumorlab.inference.classifier import Classifier, Member, ModelFacts, TrainedOn
 from tumorlab.inference.saving import load_classifier, save_classifier
 from tumorlab.inference.scope import Scope
 from tumorlab.models.blueprint import Blueprint
@@ -20,7 +20,11 @@ def test_a_reloaded_model_points_at_what_drives_it_in_the_original_slice(model, 
     weights["output/kernel"][:, :-1] = 0
     region = Preprocessing(region=(0.2, 0, 1, 1), crop="none", size=224)
     members = [Member(blueprint, weights, Calibration(), frozenset())]
-    classifier = Classifier({blueprint: network}, region, ("no", "yes"), members, Scope(), {})
+    unknown = TrainedOn(images={}, patients=[], salt="")
+    about = ModelFacts(
+        name="", sequence="", marks=[], notes=[], configuration="", trained_on=unknown
+    )
+    classifier = Classifier({blueprint: network}, region, ("no", "yes"), members, Scope(), about)
     save_classifier(classifier, tmp_path / "saved")
 
     pixels = np.zeros((300, 500), np.uint8)

@@ -3,11 +3,15 @@ import re
 import shutil
 from pathlib import Path
 
+import grimp
 import pandas as pd
+import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
-from tests.running import PATIENT, runs_in, slice_of, store_of, succeed, write_cohort
+from tests.own_models import SMALL
+from tests.running import PATIENT, REPOSITORY, runs_in, slice_of, store_of, succeed, write_cohort
+from tumorlab.models.registry import ARCHITECTURES
 
 
 def repro(*arguments):
@@ -16,15 +20,15 @@ def repro(*arguments):
     return {stage for stage in ran if not stage.startswith("fetch")}
 
 
-def shrink(experiment, **data):
+def shrink(experiment, model="orbital-cnn", **data):
     yaml = YAML()
     params = yaml.load(Path("params.yaml"))
     params["defaults"]["pool"]["size"] = 96
     params[experiment]["data"].update(data)
-    params[experiment]["training"].update(models=["orbital-cnn"], epochs=1)
+    params[experiment]["training"].update(models=[model], epochs=1)
     params[experiment]["pool"]["per_class"] = 20
     params[experiment]["split"]["folds"] = 1
-    params["defaults"]["tuning"].update(trials=2, inner_folds=1, space={"dropout": [0.1]})
+    params["defaults"]["tuning"].update(trials=2, inner_folds=1, space={"batch_size": [8]})
     yaml.dump(params, Path("params.yaml"))
 
 
@@ -35,11 +39,12 @@ def test_the_pipeline_reruns_what_a_change_affects_and_its_data_travels(clone, t
     assert Path("data.dvc").read_text() == pinned
 
     own = write_cohort(clone / "data/raw/mine")
-    shrink("brain", source="data/raw/mine")
+    Path("mine.py").write_text(SMALL)
+    shrink("brain", "mine.py:build", source="data/raw/mine")
     assert len(repro()) == 5
     assert Path("data.dvc").read_text() != pinned
     assert "orbital-t1-orbital-cnn-synthetic" in succeed("dvc", "metrics", "show", "--json")
-    assert "brain-orbital-cnn" in succeed("dvc", "plots", "show", "--json")
+    assert "brain-mine" in succeed("dvc", "plots", "show", "--json")
     traced = pd.read_csv("data/oversampled/brain/pool.csv")
     assert {"image", "variant", "filters"} <= set(traced)
     derived = [
@@ -50,9 +55,11 @@ def test_the_pipeline_reruns_what_a_change_affects_and_its_data_travels(clone, t
     for file in (*filter(Path.is_file, derived), Path("dvc.lock"), Path("data.dvc")):
         assert PATIENT.format(0)[:-3].encode() not in file.read_bytes(), file
 
-    with Path("src/tumorlab/models/vgg16.py").open("a") as unused:
+    with Path("src/tumorlab/architectures/vgg16.py").open("a") as unused:
         unused.write("# changed\n")
     assert repro() == set()
+    Path("mine.py").write_text(SMALL.replace("(8,", "(4,"))
+    assert repro() == {"experiment@brain", "compare"}
     Image.fromarray(slice_of(9000, "normal")).save(next(own.rglob("*.png")))
     assert repro() == {"prepare@brain", "experiment@brain", "compare"}
 
@@ -67,11 +74,35 @@ def test_the_pipeline_reruns_what_a_change_affects_and_its_data_travels(clone, t
     assert re.findall(r"Running stage '(?!fetch)(.+)'", output) == ["experiment@orbital", "compare"]
     result = json.loads(Path("results/orbital/t1-orbital-cnn/result.json").read_text())
     assert result["about"]["settings"]["training.learning_rate"] == 0.0005
-    assert len(runs_in(store_of(clone))) == 8
+    assert len(runs_in(store_of(clone))) == 10
 
     assert repro("tuning/dvc.yaml:tune@brain") == {"tuning/dvc.yaml:tune@brain"}
-    assert len(pd.read_csv("results/tuning/brain/studies/orbital-cnn/trials.csv")) == 2
+    assert len(pd.read_csv("results/tuning/brain/studies/mine/trials.csv")) == 2
     assert (
-        PATIENT.format(0)[:-3]
-        not in Path("results/tuning/brain/orbital-cnn-tuned/split.csv").read_text()
+        PATIENT.format(0)[:-3] not in Path("results/tuning/brain/mine-tuned/split.csv").read_text()
     )
+
+
+@pytest.mark.parametrize(
+    ("file", "stage"),
+    [("dvc.yaml", name) for name in ("prepare", "experiment", "compare")]
+    + [("tuning/dvc.yaml", "tune")],
+)
+def test_a_stage_depends_on_all_that_it_imports(file, stage):
+    """Each model's own code is in a manifest instead, so that only its users rerun."""
+    entry = YAML().load(REPOSITORY / file)["stages"][stage]
+    deps = [dep for dep in entry.get("do", entry)["deps"] if dep.startswith("src/")]
+    covered = tuple(
+        f"{dep.removeprefix('src/').removesuffix('.py').replace('/', '.')}." for dep in deps
+    )
+    workflow = f"tumorlab.workflows.{stage}"
+    imported = grimp.build_graph("tumorlab", cache_dir=None).find_upstream_modules(workflow)
+    assert [name for name in (workflow, *imported) if not f"{name}.".startswith(covered)] == []
+
+
+def test_every_architectures_code_is_in_its_manifest():
+    graph = grimp.build_graph("tumorlab", cache_dir=None)
+    for each in ARCHITECTURES.values():
+        imported = graph.find_upstream_modules(f"tumorlab.architectures.{each.module}")
+        helpers = {name.rpartition(".")[2] for name in imported if ".architectures." in name}
+        assert helpers == set(each.helpers)

@@ -3,10 +3,12 @@ from pathlib import Path
 import pytest
 
 from tumorlab.common.errors import InputError
+from tumorlab.common.workspace import Workspace
 from tumorlab.settings.loading import (
     departures,
     load_settings,
     load_tuning_settings,
+    own_params,
     parse_assignments,
 )
 
@@ -34,14 +36,15 @@ def test_class_filters_on_test_images_are_a_leak_even_when_split_by_group():
 def test_a_plain_value_in_the_workspace_wins_over_the_demo_and_the_protocol():
     assert load_settings("orbital").training.epochs == 15
     Path("params.yaml").write_text("orbital: {training: {epochs: 3, learning_rate: 1e-4}}")
-    training = load_settings("orbital", {"protocol": "paper"}).training
+    own = own_params(Workspace.find())
+    training = load_settings("orbital", {"protocol": "paper"}, own).training
     assert (training.epochs, training.learning_rate) == (3, 0.0001)
-    assert load_settings("orbital", {"epochs": 4}, quick=True).training.epochs == 4
+    assert load_settings("orbital", {"epochs": 4}, own, quick=True).training.epochs == 4
 
 
 def test_a_third_experiment_is_one_entry():
     Path("params.yaml").write_text("liver: {training: {models: [vgg16]}}")
-    assert load_settings("liver").training.models == ("vgg16",)
+    assert load_settings("liver", {}, own_params(Workspace.find())).training.models == ("vgg16",)
 
 
 def test_assignments_may_share_a_string_and_hold_spaces():
@@ -59,9 +62,7 @@ def test_assignments_may_share_a_string_and_hold_spaces():
         ({"epoch": 3}, "Did you mean training.epochs"),
         ({"dropout": 1}, "training.dropout is 1: .* less than 1"),
         ({"learning_rate": float("nan")}, "training.learning_rate"),
-        ({"models": "alexnet"}, "choose from dinov2, orbital-cnn"),
         ({"region": "0.5,0,0.2,1"}, "left < right"),
-        ({"normal_filters": ["blur 2"]}, "not a filter"),
         ({"repeats": 2, "folds": 1}, "at least 2 folds"),
     ],
 )

@@ -6,24 +6,25 @@ import pandas as pd
 import pytest
 
 from tests.running import slice_of
-from tumorlab.common import cache, workspace
+from tumorlab.common import cache
+from tumorlab.common.workspace import Workspace
 from tumorlab.models.backend import keras
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.models.network import weights_of
+from tumorlab.models.network import case_logits, weights_of
 from tumorlab.settings.loading import load_settings
 from tumorlab.training.fit import fit, stratified_order
-from tumorlab.training.task import Rows, Task
+from tumorlab.training.task import Cases, Task
 from tumorlab.training.trainer import Batch, trainer_for
 
 CLASSES = ("normal", "tumor")
 TABLE = pd.DataFrame({"slot": range(28), "variant": 0, "label": CLASSES * 14})
-TABLE["content"] = TABLE["group"] = TABLE.slot.astype(str)
+TABLE["case"] = TABLE["content"] = TABLE["group"] = TABLE.slot.astype(str)
 IMAGES = np.stack([slice_of(row.slot, row.label)[8:-8, 8:-8, None] for row in TABLE.itertuples()])
 
 
 def task_of(model="orbital-cnn", **changes):
     settings = load_settings("brain", {"epochs": 4, "batch_size": 8, "dropout": 0.3} | changes)
-    rows = Rows.of(TABLE[:22], CLASSES), Rows.of(TABLE[22:], CLASSES)
+    rows = Cases.of(TABLE[:22], CLASSES), Cases.of(TABLE[22:], CLASSES)
     blueprint = Blueprint(model, 2, 96, 1, 0, "float32")
     return Task(blueprint, settings.training, settings.augmentation, 0, 1, IMAGES, *rows)
 
@@ -49,9 +50,18 @@ def test_sharded_steps_are_those_of_stock_keras():
     stock.compile(keras.optimizers.Adam(0.001), "binary_crossentropy")
 
     images, labels = IMAGES[:7], np.arange(7, dtype=np.int32) % 2
-    masks, weights = np.ones((7, 32), "f"), np.full(7, 1 / 7, "f")
+    factors, weights = np.ones((7, 32), "f"), np.full(7, 1 / 7, "f")
     for _ in range(3):
-        trainer.step(Batch(images, masks, labels, weights, np.zeros((7, 0, 0), "f")))
+        trainer.step(
+            Batch(
+                images,
+                factors,
+                np.zeros((7, 0, 0), "f"),
+                np.arange(7, dtype=np.int32),
+                labels,
+                weights,
+            )
+        )
         stock.train_on_batch(images, labels)
     ours = weights_of(trainer.network.top).values()
     for before, after, expected in zip(start.values(), ours, stock.get_weights(), strict=True):
@@ -95,7 +105,7 @@ def test_a_warm_damaged_or_deleted_cache_changes_no_result():
     assert same(cold, warm)
     assert fit(task_of("resnet50", epochs=1, rotate_degrees=5)).history[0]["cached_images"] == 0
 
-    folder = workspace.local_folder("features")
+    folder = Workspace.find().local("features")
     for offset in (60_000, 0):
         cache._store(folder).close()
         cache._store.cache_clear()
@@ -109,7 +119,7 @@ def test_a_warm_damaged_or_deleted_cache_changes_no_result():
 
 def test_balanced_rows_weigh_classes_and_then_patients_alike():
     table = TABLE[:6].assign(label=["normal"] + ["tumor"] * 5, group=list("abbbbc"))
-    weights = pd.Series(Rows.of(table, CLASSES, balanced=True).weights)
+    weights = pd.Series(Cases.of(table, CLASSES, balanced=True).weights)
     assert weights.groupby(table.group).sum().tolist() == pytest.approx([3, 1.5, 1.5])
 
 
@@ -128,3 +138,21 @@ def test_a_large_network_that_skips_checkpoints_still_keeps_its_result(tmp_path)
 
 def test_a_task_keeps_the_identity_by_which_stored_studies_are_found():
     assert task_of().identity == "525871888e5c5fe5597a"
+
+
+def test_a_case_of_one_has_exactly_its_slices_logits_and_a_larger_one_a_soft_maximum():
+    logits = np.array([[0, -3.7], [0, 9], [0, -9], [0, -9], [0, 80.1]], np.float32)
+    pooled = case_logits(logits, np.array([0, 1, 1, 1, 2])).numpy()
+    np.testing.assert_array_equal(pooled[[0, 2]], logits[[0, 4]])
+    assert pooled[1] == pytest.approx([0, 9 - np.log(3)], abs=1e-5)
+
+
+def test_shards_keep_cases_whole_and_give_the_whole_batchs_step():
+    owners = np.array([0, 1, 1, 1, 2, 2, 3], np.int32)
+    by_slice = IMAGES[:7], np.ones((7, 32), "f"), np.zeros((7, 0, 0), "f"), owners
+    batch = Batch(*by_slice, np.array([0, 1, 1, 0], np.int32), np.full(4, 0.25, "f"))
+    assert [shard.owners.tolist() for shard in batch.shards(2)] == [[0, 1, 1, 1], [0, 0, 1]]
+    trainer = trainer_for(task_of().blueprint)
+    trainer.start(np.random.default_rng(0), 0.001, 1e-7)
+    whole = trainer.network.probabilities(IMAGES[:7], owners)
+    np.testing.assert_allclose(trainer.step(batch), whole, atol=1e-5)

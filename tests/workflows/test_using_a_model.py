@@ -12,6 +12,7 @@ from PIL import Image
 from tests.exports import write_series
 from tests.running import PATIENT, run, slice_of, succeed, write_cohort
 from tests.servers import free_port, serving
+from tumorlab.inference.prediction import Case, answer_cases
 from tumorlab.inference.saving import load_classifier
 from tumorlab.results.result import CLASSIFIER
 
@@ -80,8 +81,9 @@ def test_predict_gives_a_series_one_row_and_names_bad_files_last(model, tmp_path
 
 def test_a_new_image_gets_the_mean_of_the_folds(model):
     classifier = load_classifier(model / CLASSIFIER)
-    features = classifier.features([slice_of(9000, "tumor")] * 3)
-    first, second, both = classifier.answer(features, np.array([[1, 0], [0, 1], [1, 1]], bool))[0]
+    pixels, choices = [slice_of(9000, "tumor")], ([True, False], [False, True], None)
+    answers = answer_cases(classifier, [Case(None, pixels, voters=each) for each in choices])
+    first, second, both = (answer.probabilities for _, answer in answers)
     assert not np.allclose(first, second)
     np.testing.assert_allclose(both, (first + second) / 2, atol=1e-6)
 

@@ -14,6 +14,7 @@ from tumorlab.models.network import (
     dense_head,
     layer_precision,
     pixels_input,
+    top_model,
 )
 
 layers = keras.layers
@@ -113,5 +114,5 @@ def build_backbone(
         for block in blocks[cut:]:
             x = block(Convolutions(weights, False, epsilon), x)
         last_map = layers.Identity()(x)
-        logits, mask = dense_head(layers.GlobalAveragePooling2D()(last_map), blueprint.classes)
-    return Network(keras.Model([features, mask], [logits, last_map]), trunk, averages)
+        logits, factors = dense_head(layers.GlobalAveragePooling2D()(last_map), blueprint.classes)
+    return Network(top_model(features, factors, logits=logits, last_map=last_map), trunk, averages)

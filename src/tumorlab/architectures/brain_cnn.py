@@ -11,6 +11,7 @@ from tumorlab.models.network import (
     layer_precision,
     pixels_input,
     pool_then_relu,
+    top_model,
 )
 
 layers = keras.layers
@@ -31,5 +32,5 @@ def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
                 name = f"conv{block}_{position}"
                 x = _convolution(filters, activation=activation, name=name)(x)
             x = pool_then_relu(x, block)
-        logits, mask = dense_head(layers.Flatten(name="flatten")(x), blueprint.classes)
-    return Network(keras.Model([pixels, mask], [logits, x]))
+        logits, factors = dense_head(layers.Flatten(name="flatten")(x), blueprint.classes)
+    return Network(top_model(pixels, factors, logits=logits, last_map=x))

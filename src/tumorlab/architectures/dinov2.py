@@ -3,7 +3,14 @@
 from tumorlab.architectures.transformer import PATCH, PRETRAINED_GRID, encode
 from tumorlab.models.backend import keras
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.models.network import Network, Tensor, Weights, layer_precision, pixels_input
+from tumorlab.models.network import (
+    Network,
+    Tensor,
+    Weights,
+    layer_precision,
+    pixels_input,
+    top_model,
+)
 
 layers, ops = keras.layers, keras.ops
 
@@ -32,8 +39,8 @@ def _head(shape: tuple[int, ...], classes: int) -> keras.Model:
     """A class's logit is a soft maximum of its patches' scores, among those that look like a
     lesion. Only masks teach that look: without them, every patch counts alike."""
     features = keras.Input(shape, dtype="int8", name="features")
-    mask = keras.Input(shape[-1:], name="mask")
-    x = ops.cast(features, "float32") * (mask[:, None, None] * (_STEP * _HEAD_GAIN))
+    factors = keras.Input(shape[-1:], name="dropout_factors")
+    x = ops.cast(features, "float32") * (factors[:, None, None] * (_STEP * _HEAD_GAIN))
 
     hidden = layers.Dense(_LOCATOR_WIDTH, activation="relu", name="locator_hidden")(x)
     rare = keras.initializers.Constant(-3)
@@ -48,7 +55,8 @@ def _head(shape: tuple[int, ...], classes: int) -> keras.Model:
         # The kinds of tumour also differ in where they grow, which the whole slice shows.
         context = layers.Dense(units, kernel_initializer="zeros", use_bias=False, name="context")
         logits += ops.mean(context(x), axis=(1, 2))
-    return keras.Model([features, mask], [logits, ops.exp(_log_shares(scores)), lesion_logits])
+    shares = ops.exp(_log_shares(scores))
+    return top_model(features, factors, logits=logits, last_map=shares, lesion=lesion_logits)
 
 
 def _log_shares(scores: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from tumorlab.models.network import (
     layer_precision,
     pixels_input,
     pool_then_relu,
+    top_model,
 )
 
 layers = keras.layers
@@ -21,9 +22,9 @@ def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
         for block, filters in enumerate((32, 64, 128, 64, 32), start=1):
             last_map = layers.Conv2D(filters, 3, name=f"conv{block}")(x)
             x = pool_then_relu(last_map, block)
-        x, mask = dropout(layers.Flatten(name="flatten")(x))
+        x, factors = dropout(layers.Flatten(name="flatten")(x))
         x = layers.Dense(128, activation="relu", name="dense1")(x)
         x = layers.Dense(64, activation="relu", name="dense2")(x)
         units = 1 if blueprint.classes == 2 else blueprint.classes
         logits = layers.Dense(units, dtype="float32", name="output")(x)
-    return Network(keras.Model([pixels, mask], [logits, last_map]), cells=(38.5, 16))
+    return Network(top_model(pixels, factors, logits=logits, last_map=last_map), cells=(38.5, 16))

@@ -1,8 +1,6 @@
 """Which slices show the same picture: a coarse search of all pairs, then a fine check of a few."""
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +8,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from tumorlab.auditing.alignment import agreement
 from tumorlab.auditing.descriptor import HASH_FREQUENCIES, POSES, Descriptor, posed, posed_spectra
+from tumorlab.common import cores
 
 _LEAST_LIKENESS = 0.6
 _LEAST_AGREEMENT = 0.92
@@ -103,20 +102,19 @@ def _confirm(descriptors: list[Descriptor], searches: list[_Search]) -> list[set
     """Check the head of every queue, round by round, so that threads cannot change the result."""
     joined = DisjointSet(range(len(descriptors)))
     agreements: dict[tuple[int, int], float] = {}
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        while searches:
-            turns = [(search, pair) for search in searches if (pair := _next_pair(search, joined))]
-            pairs = sorted({pair for _, pair in turns} - agreements.keys())
-            measured = pool.map(
-                lambda pair: _pair_agreement(*(descriptors[i] for i in pair)), pairs
-            )
-            agreements.update(zip(pairs, measured, strict=True))
-            for search, pair in turns:
-                if agreements[pair] >= search.least_agreement:
-                    joined.merge(*pair)
-                else:
-                    search.misses += 1
-            searches = [search for search, _ in turns if search.misses < _MISSES]
+    while searches:
+        turns = [(search, pair) for search in searches if (pair := _next_pair(search, joined))]
+        pairs = sorted({pair for _, pair in turns} - agreements.keys())
+        measured = cores.threads().map(
+            lambda pair: _pair_agreement(*(descriptors[i] for i in pair)), pairs
+        )
+        agreements.update(zip(pairs, measured, strict=True))
+        for search, pair in turns:
+            if agreements[pair] >= search.least_agreement:
+                joined.merge(*pair)
+            else:
+                search.misses += 1
+        searches = [search for search, _ in turns if search.misses < _MISSES]
     return [members for members in joined.subsets() if len(members) > 1]
 
 

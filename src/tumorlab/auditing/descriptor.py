@@ -65,7 +65,8 @@ def posed(square: np.ndarray, pose: int) -> np.ndarray:
 def posed_spectra(spectra: np.ndarray, pose: int) -> np.ndarray:
     """The cosine spectra (..., n, n) that posed pictures would have, without the pictures."""
     alternating = np.resize(np.array([1, -1], spectra.dtype), spectra.shape[-1])
-    flipped = spectra * np.outer(alternating ** bool(pose & 2), alternating ** bool(pose & 1))
+    down, across = (alternating if pose & bit else np.abs(alternating) for bit in (2, 1))
+    flipped = spectra * np.outer(down, across)
     return flipped.swapaxes(-1, -2) if pose & 4 else flipped
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tumorlab.auditing.audit import Audit, audit_cohort
 from tumorlab.cohorts import source_files
-from tumorlab.common import workspace
 from tumorlab.common.cache import Cache
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import code_digest, digest
+from tumorlab.common.workspace import Workspace
 from tumorlab.settings.schema import DataSettings
 
 _LIMIT = 2**28
@@ -24,13 +24,15 @@ _LIBRARIES = (
 )
 
 
-def kept_audit(location: Path, settings: DataSettings, classes: tuple[str, ...] | None) -> Audit:
+def kept_audit(
+    location: Path, settings: DataSettings, classes: tuple[str, ...] | None, workspace: Workspace
+) -> Audit:
     try:
         key = _key(location, settings, classes)
     except (OSError, InputError):
         # The audit says what is wrong, and with all the files at once.
         return audit_cohort(location, settings, classes)
-    cache = Cache(workspace.local_folder("cohorts"), _LIMIT)
+    cache = Cache(workspace.local("cohorts"), _LIMIT)
     if kept := cache.read([key]):
         return pickle.loads(kept[key])
     audit = audit_cohort(location, settings, classes)

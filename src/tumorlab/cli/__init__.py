@@ -1,1 +1,1 @@
-"""Commands: each parses its options, calls one workflow and prints."""
+"""Commands: each parses its options, calls the API and prints."""

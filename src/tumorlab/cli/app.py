@@ -1,32 +1,35 @@
-"""The `tumorlab` command. Workflows are imported inside commands, so that --help is instant."""
+"""The `tumorlab` command."""
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 from typer import Argument, Exit, Option, Typer
 
+from tumorlab.api import cohorts, training, using
+from tumorlab.api.options import DataOptions, Surroundings, TrainingOptions
+from tumorlab.api.results import Run
 from tumorlab.cli import stages, terminal
-from tumorlab.cli.closing import close
-from tumorlab.cli.options import DataOptions, Out, Slices, TrainingOptions, Traits, with_options
-from tumorlab.common import cores
+from tumorlab.cli.closing import close, close_predictions
+from tumorlab.cli.options import as_option, with_options
 from tumorlab.common.errors import InputError, TrackingError, lack_of_room
+from tumorlab.common.surroundings import set_up_process
 from tumorlab.common.version import __version__
+from tumorlab.common.workspace import Workspace
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(stages.app, name="stage", hidden=True)
 
 Model = Annotated[str, Argument(help="A saved model's folder, or an MLflow URI.")]
-_EXPERIMENTS = {
-    "orbital": "The orbital paper's CNN, on T1 and T2.",
-    "brain": "The brain paper's CNN against VGG-16, ResNet-50 and Inception-v3.",
-    "train": "Train and evaluate a model on any cohort.",
-}
+Out: Any = as_option(DataOptions, "out")
+Slices: Any = as_option(DataOptions, "slices")
+Traits: Any = as_option(DataOptions, "traits")
 
 
 def _print_version(asked: bool) -> None:
@@ -46,28 +49,19 @@ def _about(
 @with_options
 def experiment(name: str, options: TrainingOptions) -> None:
     """Run any experiment that params.yaml defines."""
-    _run_experiment(name, options)
+    close(training.experiment(name, **options))
 
 
-def _run_experiment(name: str, options: TrainingOptions) -> None:
-    settings = options.load(name)
-
-    from tumorlab.training.runners import open_runner
-    from tumorlab.workflows.experiment import Destination, run_experiment
-
-    with open_runner(options.workers, options.ray) as runner:
-        close(run_experiment(settings, runner, Destination(options.out)), options.out)
-
-
-def _experiment_command(name: str) -> Callable[..., None]:
+def _add_experiment(function: Callable[..., Run]) -> None:
     def command(options: TrainingOptions) -> None:
-        _run_experiment(name, options)
+        close(function(**options))
 
-    return with_options(command)
+    summary = (function.__doc__ or "").partition("\n")[0]
+    app.command(function.__name__, help=summary)(with_options(command))
 
 
-for _name, _help in _EXPERIMENTS.items():
-    app.command(_name, help=_help)(_experiment_command(_name))
+for _function in (training.orbital, training.brain, training.train):
+    _add_experiment(_function)
 
 
 @app.command()
@@ -79,12 +73,7 @@ def reproduce(
     ] = None,
 ) -> None:
     """Set the published figures beside both protocols and their controls."""
-    from tumorlab.training.runners import open_runner
-    from tumorlab.workflows.reproduce import reproduce
-
-    with open_runner(options.workers, options.ray) as runner:
-        outcome = reproduce(experiment, options.overrides(), options.quick, runner, options.out)
-    close(outcome, options.out)
+    close(training.reproduce(experiment=experiment, **options))
 
 
 @app.command()
@@ -99,22 +88,7 @@ def tune(
     anonymous: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:
     """Search learning rate, dropout and epochs with Optuna, on validation images alone."""
-    from tumorlab.settings.loading import load_tuning_settings
-
-    overrides = options.overrides() | ({} if trials is None else {"trials": trials})
-    settings = load_tuning_settings(experiment, overrides, quick=options.quick)
-
-    from tumorlab.training.runners import open_runner
-    from tumorlab.tuning.space import Space
-    from tumorlab.tuning.studies import open_storage
-
-    space, studies = Space(settings), open_storage(storage)
-    with open_runner(options.workers, options.ray) as runner:
-        from tumorlab.workflows.experiment import Destination
-        from tumorlab.workflows.tune import tune
-
-        outcome = tune(settings, space, studies, runner, Destination(options.out, anonymous))
-    close(outcome, options.out)
+    close(training.tune(experiment, trials=trials, storage=storage, anonymous=anonymous, **options))
 
 
 @app.command("import")
@@ -126,10 +100,9 @@ def import_(
     traits: Traits = None,
 ) -> None:
     """Turn a PACS export and a spreadsheet into a cohort without identifying details."""
-    from tumorlab.cohorts.pacs import import_export
-
-    named = [header.strip() for header in traits.split(",")] if traits else []
-    for line in import_export(export, labels, out, slices, named).lines():
+    for line in cohorts.import_(
+        export, labels=labels, out=out, slices=slices, traits=traits
+    ).lines():
         terminal.say(line)
 
 
@@ -137,16 +110,10 @@ def import_(
 @with_options
 def audit(options: DataOptions) -> None:
     """Look for copies, odd images and shortcuts in a cohort."""
-    settings = options.load("train")
-
-    from tumorlab.workflows.audit import run_audit
-
-    found, page = run_audit(settings, options.out)
-    for line in found.lines():
-        terminal.say(line)
-    for warning in (*found.warnings, *found.cohort.notes, *found.cohort.remarks):
+    found = cohorts.audit(**options)
+    for warning in found.warnings:
         terminal.warn(warning)
-    terminal.say(f"With pictures: {page}")
+    terminal.say(f"With pictures: {found.page}")
 
 
 @app.command()
@@ -159,19 +126,18 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a saved model on an outside cohort."""
-    if options.data is None:
+    given: dict[str, Any] = dict(options)
+    if given["data"] is None:
         raise InputError("Give the outside cohort with --data.")
-    settings = options.load("train")
-
-    from tumorlab.workflows.evaluate import evaluate
-
-    close(evaluate(model, settings, options.out, match_patients=not other_hospital), options.out)
+    close(using.evaluate(model, other_hospital=other_hospital, **given))
 
 
 @app.command()
+@with_options
 def predict(
     model: Model,
     inputs: Annotated[list[Path], Argument(help="Files, folders, DICOM series or volumes.")],
+    options: Surroundings,
     explain: Annotated[bool, Option("--explain", help="Draw the evidence on each slice.")] = False,
     sequence: Annotated[
         str | None, Option(help="The files' sequence, where their tags or names mislead.")
@@ -179,9 +145,9 @@ def predict(
     out: Out = None,
 ) -> None:
     """Predict each slice, and each patient or volume."""
-    from tumorlab.workflows.predict import predict
-
-    predict(model, inputs, out, explain=explain, sequence=sequence)
+    found = using.predict_all(model, inputs, explain=explain, sequence=sequence, out=out, **options)
+    close_predictions(found)
+    found.raise_if_unreadable()
 
 
 @app.command()
@@ -190,9 +156,7 @@ def preview(
     out: Annotated[Path, Option(help="The PNG file to write.")],
 ) -> None:
     """Draw a slice as it is read, or a volume's numbered slices."""
-    from tumorlab.reporting.montage import write_preview
-
-    count = write_preview(file, out)
+    count = cohorts.preview(file, out=out)
     terminal.say(f"Wrote {out} ({count} {'slice' if count == 1 else 'slices'}).")
 
 
@@ -204,9 +168,7 @@ def report(
     out: Annotated[Path, Option(help="The folder for the report.")] = Path("report"),
 ) -> None:
     """One page across runs, with paired comparisons where they share test images."""
-    from tumorlab.workflows.report import report_on
-
-    for table in report_on(runs or [], out):
+    for table in using.report(runs or [], out=out):
         terminal.show(table)
     terminal.say(f"\nReport: {out / 'report.html'}")
 
@@ -214,14 +176,20 @@ def report(
 @app.command()
 def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     """Serve the MLflow UI on 127.0.0.1."""
+    from tumorlab.tracking.store import Store
     from tumorlab.tracking.ui import serve_ui
 
     with suppress(KeyboardInterrupt):
-        serve_ui(port, lambda link: terminal.say(f"Ctrl-C stops the UI. The runs are at {link}"))
+        serve_ui(
+            Store(Workspace.find()),
+            port,
+            lambda link: terminal.say(f"Ctrl-C stops the UI. The runs are at {link}"),
+        )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    cores.configure_process()
+    set_up_process()
+    os.environ["MPLBACKEND"] = "agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)

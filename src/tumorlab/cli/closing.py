@@ -1,39 +1,56 @@
 """A command's last lines: the figures, what qualifies them, and where to look next."""
 
 import shlex
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tumorlab.api.results import Predictions, Run
 from tumorlab.cli import terminal
 
 if TYPE_CHECKING:
-    from tumorlab.workflows.experiment import Outcome
+    import pandas as pd
 
 _REAL_DATA = {"orbital": "YOUR_FOLDER", "brain": "navoneel"}
+_ROWS_SHOWN = 30
+_NOT_SHOWN = ["label", "threshold", "patient", "scan", "slice", "instance", "note"]
 
 
-def close(outcome: "Outcome", out: Path | None) -> None:
+def close(run: Run) -> None:
     # The main table comes last, where it is still on the screen.
-    for table in sorted(outcome.tables, key=lambda table: table.name.startswith("comparison")):
+    for table in sorted(run.tables, key=lambda table: table.name.startswith("comparison")):
         terminal.show(table)
     terminal.say()
-    for note in dict.fromkeys(note for result in outcome.results for note in result.about["notes"]):
+    for note in run.notes:
         terminal.warn(note)
-    if out:
-        terminal.say(f"Report: {out / 'report.html'}")
-    terminal.say(f"Runs, figures and reports: tumorlab ui   (run {outcome.run_id})")
-    if outcome.models:
-        saved = {each.name: each for each in outcome.results if each.name in outcome.models}
-        best = min(saved, key=lambda name: saved[name].validation_loss)
-        which = "the best model on validation" if len(saved) > 1 else "the model"
-        terminal.say(
-            f"To use {which}: tumorlab predict {shlex.quote(outcome.models[best])} FILE..."
-        )
-    about = outcome.results[0].about
-    if "synthetic" in about["marks"] and about["experiment"] != "evaluate":
-        experiment = about["experiment"] if about["experiment"] in _REAL_DATA else "train"
+    if run.report:
+        terminal.say(f"Report: {run.report}")
+    terminal.say(f"Runs, figures and reports: tumorlab ui   (run {run.id})")
+    if run.best.registered:
+        which = "the best model on validation" if len(run.results) > 1 else "the model"
+        terminal.say(f"To use {which}: tumorlab predict {shlex.quote(run.best.registered)} FILE...")
+    if "synthetic" in run.best.marks and run.experiment != "evaluate":
+        experiment = run.experiment if run.experiment in _REAL_DATA else "train"
         data = _REAL_DATA.get(experiment, "YOUR_FOLDER")
         terminal.say(
             f"On real data: mlflow run . -e {experiment} -P data={data}   "
             f"or: tumorlab {experiment} --data {data}"
         )
+
+
+def close_predictions(found: Predictions) -> None:
+    _show_rows("Slices", found.slices.drop(columns=_NOT_SHOWN))
+    if len(found.patients) < len(found.slices):
+        _show_rows("Patients and volumes", found.patients.drop(columns="note"))
+    folder = found.folder
+    terminal.say(f"\nAll rows: {folder / 'predictions.csv'} and {folder / 'patients.csv'}")
+    for note, count in found.patients.note.value_counts().items():
+        terminal.warn(f"No class for {count} of {len(found.patients)}. {note}")
+
+
+def _show_rows(caption: str, rows: "pd.DataFrame") -> None:
+    from tumorlab.reporting.tables import Table
+
+    if len(rows) > _ROWS_SHOWN:
+        caption += f" (the first {_ROWS_SHOWN} of {len(rows)})"
+    shown = rows.head(_ROWS_SHOWN).fillna("none")
+    text = shown.map(lambda cell: f"{cell:.3f}" if isinstance(cell, float) else str(cell))
+    terminal.show(Table("", caption, text.to_dict("records")))

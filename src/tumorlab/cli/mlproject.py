@@ -36,7 +36,8 @@ def arguments(command: str, pairs: Sequence[str]) -> list[str]:
     options = []
     for key, value in given.items():
         if key in _FLAGS and value.lower() in _TRUTH:
-            options += [f"--{key}"] * _TRUTH[value.lower()]
+            if _TRUTH[value.lower()]:
+                options.append(f"--{key}")
         else:
             options.append(f"--{key}={value}")
     return [command, *options, "--", *positional]

@@ -4,43 +4,46 @@ from pathlib import Path
 
 from typer import Typer
 
+from tumorlab.api.calling import notifier_of, session_of, settings_of, workspace_of
+from tumorlab.api.options import Surroundings
+from tumorlab.api.results import Run
 from tumorlab.cli import terminal
 from tumorlab.cli.closing import close
+from tumorlab.cli.options import with_options
 
 app = Typer()
 
 
 @app.command()
-def fetch(experiment: str, manifests: Path) -> None:
-    from tumorlab.settings.loading import load_settings
+@with_options
+def fetch(experiment: str, manifests: Path, options: Surroundings) -> None:
     from tumorlab.workflows.fetch import fetch_and_list
 
-    fetch_and_list(load_settings(experiment), manifests)
+    settings = settings_of(experiment, None, options)
+    fetch_and_list(settings, manifests, workspace_of(options), notifier_of(options))
 
 
 @app.command()
-def prepare(experiment: str, pool: Path) -> None:
-    from tumorlab.inputs.prepared import pool_of, prepare
-    from tumorlab.settings.loading import load_settings
+@with_options
+def prepare(experiment: str, pool: Path, options: Surroundings) -> None:
+    from tumorlab.workflows.prepare import prepare_pool
 
-    made = pool_of(prepare(load_settings(experiment)), pool)
-    terminal.say(f"{len(made.originals)} images, {len(made.copies)} to train on, in {pool}")
+    settings = settings_of(experiment, None, options)
+    prepare_pool(settings, pool, workspace_of(options), notifier_of(options))
 
 
 @app.command("experiment")
-def run(experiment: str, pool: Path, out: Path) -> None:
-    from tumorlab.settings.loading import load_settings
-    from tumorlab.training.runners import open_runner
-    from tumorlab.workflows.experiment import Destination, run_experiment
+@with_options
+def run(experiment: str, pool: Path, out: Path, options: Surroundings) -> None:
+    from tumorlab.workflows.experiment import run_experiment
 
-    with open_runner() as runner:
-        destination = Destination(out, anonymous=True)
-        close(run_experiment(load_settings(experiment), runner, destination, pool), out)
+    with session_of({**options, "out": out}, anonymous=True) as session:
+        close(Run.of(run_experiment(settings_of(experiment, None, options), session, pool), out))
 
 
 @app.command()
 def compare(out: Path, results: list[Path]) -> None:
-    from tumorlab.workflows.report import compare_for_dvc
+    from tumorlab.workflows.compare import compare_for_dvc
 
     for table in compare_for_dvc(results, out):
         terminal.show(table)

@@ -1,14 +1,15 @@
 """What a person reads while a command runs, and when it ends."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
 from rich.table import Table as RichTable
+
+from tumorlab.common.progress import Message, Progress
 
 if TYPE_CHECKING:
     from tumorlab.reporting.tables import Table
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
 _SECONDS_BETWEEN_LINES = 20
 _WIDTH_OF_A_LOG = 160
 _GAP = 2
-
-# Takes the steps done, the most that there can be, and a few words on the latest.
-Advance = Callable[[int, int, str], None]
 
 
 def _console(width: int | None = None) -> Console:
@@ -62,29 +60,55 @@ def show(table: "Table") -> None:
         console.print(drawn)
 
 
-@contextmanager
-def progress(label: str) -> Iterator[Advance]:
-    """A bar in a terminal; in a log, a line now and then."""
-    console = _console()
-    columns = TextColumn("{task.description}", markup=False), BarColumn(bar_width=20)
-    started = last_line = time.monotonic()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(label, total=None)
+class Display:
+    """Shows the library's events: a step as a bar in a terminal, and in a log as a line now and
+    then."""
 
-        def advance(done: int, most: int, latest: str) -> None:
-            nonlocal last_line
-            now = time.monotonic()
-            left = (now - started) * (most - done) / max(done, 1)
-            text = f"{label}: {latest}, up to {_duration(left)} left"
-            bar.update(task, completed=done, total=most, description=text)
-            if not console.is_terminal and now - last_line > _SECONDS_BETWEEN_LINES:
-                last_line = now
+    def __init__(self) -> None:
+        self._bar: Bar | None = None
+        self._step = ""
+        self._started = self._last_line = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._stop()
+
+    def __call__(self, event: Progress | Message) -> None:
+        if isinstance(event, Message):
+            (warn if event.is_warning else say)(event.text)
+        elif event.finished:
+            self._stop()
+            say(f"{event.step}: done in {_duration(time.monotonic() - self._started)}")
+        else:
+            self._advance(event)
+
+    def _advance(self, event: Progress) -> None:
+        now = time.monotonic()
+        if self._bar is None or event.step != self._step:
+            self._stop()
+            self._step, self._started, self._last_line = event.step, now, now
+            console = _console()
+            columns = TextColumn("{task.description}", markup=False), BarColumn(bar_width=20)
+            self._bar = Bar(
+                *columns, console=console, transient=True, disable=not console.is_terminal
+            )
+            self._bar.add_task(event.step, total=None)
+            self._bar.start()
+        if event.total:
+            left = (now - self._started) * (event.total - event.done) / max(event.done, 1)
+            text = f"{event}, up to {_duration(left)} left"
+            task = self._bar.task_ids[0]
+            self._bar.update(task, completed=event.done, total=event.total, description=text)
+            if self._bar.disable and now - self._last_line > _SECONDS_BETWEEN_LINES:
+                self._last_line = now
                 say(text)
 
-        yield advance
-    say(f"{label}: done in {_duration(time.monotonic() - started)}")
+    def _stop(self) -> None:
+        if self._bar is not None and not self._bar.disable:
+            self._bar.stop()
+        self._bar = None
 
 
 def _duration(seconds: float) -> str:

@@ -14,9 +14,12 @@ from tumorlab.cohorts.origins import Origin
 class Cohort:
     """`table`, `details` and `traits` share one RangeIndex.
 
-    `table` holds path (as the user knows it; `vol.nii.gz#12` for a volume's slice), label, patient,
-    sequence, given_split and lesion (the mask's hash), each "" when unknown, image (the pixel
-    hash), scan (shared by the slices of a volume or study) and rule (which chose a volume's
+    A case is the unit of a label, a loss and a prediction: the rows that share `table.case`. A
+    slice that was chosen by itself is a case of one.
+
+    `table` also holds path (as the user knows it; `vol.nii.gz#12` for a volume's slice), label,
+    patient, sequence, given_split and lesion (the mask's hash), each "" when unknown, image (the
+    pixel hash), scan (shared by the slices of a volume or study) and rule (which chose a volume's
     slices, if any). `details` describes the files, `traits` the patients; neither identifies
     anyone. Two `classes` are (negative, positive), more are sorted. Every result must carry the
     `notes`. `remarks` may name patients, and are shown to the user alone.

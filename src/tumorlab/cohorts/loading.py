@@ -174,6 +174,7 @@ def _table(rows: list[Decoded], class_of: dict[str, str]) -> pd.DataFrame:
             "given_split": [row.entry.given_split for row in rows],
             "image": [row.image for row in rows],
             "lesion": [row.lesion for row in rows],
+            "case": range(len(rows)),
             "scan": _scans(rows),
             "rule": [row.rule for row in rows],
         }

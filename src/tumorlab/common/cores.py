@@ -39,6 +39,6 @@ def tensorflow_environment(own_cores: int) -> dict[str, str]:
     }
 
 
-def configure_process() -> None:
-    """For processes that tumorlab owns, before TensorFlow is imported."""
-    os.environ |= tensorflow_environment(count())
+def share_each_operation() -> None:
+    """For networks that need their batch whole. It has no effect once TensorFlow is running."""
+    os.environ["TF_NUM_INTRAOP_THREADS"] = str(count())

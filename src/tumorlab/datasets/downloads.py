@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import sys
 import zipfile
 import zlib
 from collections import defaultdict
@@ -11,8 +10,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tumorlab.common import workspace
+from tumorlab.common.download_bar import progress_bar
 from tumorlab.common.errors import InputError, listing
+from tumorlab.common.progress import Notifier
 
 NAVONEEL_ADDRESSES = (
     "https://www.kaggle.com/api/v1/datasets/download/"
@@ -41,14 +41,14 @@ class _Failed(Exception):
     """Why one address gave no usable archive."""
 
 
-def fetch_navoneel(folder: Path) -> None:
+def fetch_navoneel(archives: Path, notify: Notifier, folder: Path) -> None:
     """Write the 253 images to `folder`/yes and `folder`/no, from the first address that works."""
     mirror = os.environ.get("TUMORLAB_NAVONEEL_URL")
     causes = []
     for address in [mirror] if mirror else NAVONEEL_ADDRESSES:
-        path = workspace.local_folder("downloads") / "navoneel.zip"
+        path = archives / "navoneel.zip"
         try:
-            with _archive(address, path, md5=None) as archive:
+            with _archive(address, path, None, notify) as archive:
                 return _unpack(archive, _verified_navoneel(archive), folder)
         except _Failed as cause:
             causes.append(f"{address}: {cause}")
@@ -57,13 +57,13 @@ def fetch_navoneel(folder: Path) -> None:
     raise _download_error("navoneel", causes)
 
 
-def fetch_cheng(folder: Path) -> None:
+def fetch_cheng(archives: Path, notify: Notifier, folder: Path) -> None:
     """Write the .mat files to `folder`. Archives that arrived whole outlast a failed attempt."""
     base = (os.environ.get("TUMORLAB_CHENG_URL") or CHENG_ADDRESS).rstrip("/")
-    paths = {name: workspace.local_folder("downloads") / f"cheng-{name}.zip" for name in CHENG_MD5}
+    paths = {name: archives / f"cheng-{name}.zip" for name in CHENG_MD5}
     for name, path in paths.items():
         try:
-            with _archive(f"{base}/{name}", path, CHENG_MD5[name]) as archive:
+            with _archive(f"{base}/{name}", path, CHENG_MD5[name], notify) as archive:
                 matches = filter(None, map(_CHENG_MEMBER.fullmatch, archive.namelist()))
                 _unpack(archive, {match[1]: match[0] for match in matches}, folder)
         except _Failed as cause:
@@ -91,8 +91,10 @@ def _verified_navoneel(archive: zipfile.ZipFile) -> dict[str, str]:
 
 
 @contextmanager
-def _archive(address: str, path: Path, md5: str | None) -> Iterator[zipfile.ZipFile]:
-    _download(address, path, md5)
+def _archive(
+    address: str, path: Path, md5: str | None, notify: Notifier
+) -> Iterator[zipfile.ZipFile]:
+    _download(address, path, md5, notify)
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
@@ -102,14 +104,15 @@ def _archive(address: str, path: Path, md5: str | None) -> Iterator[zipfile.ZipF
         raise _Failed("what it sent is not a whole zip archive") from error
 
 
-def _download(address: str, path: Path, md5: str | None) -> None:
+def _download(address: str, path: Path, md5: str | None, notify: Notifier) -> None:
     import pooch
     import requests
 
     pooch.get_logger().setLevel("WARNING")
-    print(f"Downloading {address}", file=sys.stderr)
+    notify.say(f"Downloading {address}")
+    bar = progress_bar(notify, "Downloading")(total=1)  # pooch sets the total
     downloader = pooch.HTTPDownloader(
-        progressbar=sys.stderr.isatty(), chunk_size=2**16, timeout=_CONNECT_AND_READ_SECONDS
+        progressbar=bar, chunk_size=2**16, timeout=_CONNECT_AND_READ_SECONDS
     )
     try:
         pooch.retrieve(address, md5 and f"md5:{md5}", path.name, path.parent, downloader=downloader)

@@ -7,20 +7,21 @@ from typing import Literal
 
 from filelock import FileLock
 
-from tumorlab.common import workspace
 from tumorlab.common.files import replacing
+from tumorlab.common.progress import SILENT, Notifier
+from tumorlab.common.workspace import Workspace
 from tumorlab.datasets import downloads
 
 NAMES = ("demo", "navoneel", "cheng")
 _SYNTHETIC_NOTE = "SYNTHETIC.txt"
 
 
-def locate(source: str, experiment: str) -> Path:
+def locate(source: str, experiment: str, workspace: Workspace, notify: Notifier = SILENT) -> Path:
     """Anything but the three names is a path. The project's data/raw comes before a local copy."""
     if source not in NAMES:
         return Path(source).expanduser()
     kind: Literal["orbital", "brain"] = "orbital" if experiment == "orbital" else "brain"
-    versioned = workspace.project_folder().joinpath("data", "raw", source)
+    versioned = workspace.project.joinpath("data", "raw", source)
     if source == "demo":
         versioned /= kind
     if versioned.exists():
@@ -28,9 +29,13 @@ def locate(source: str, experiment: str) -> Path:
     if source == "demo":
         from tumorlab.datasets import demo
 
-        return _made_once(f"demo-{demo.VERSION}-{kind}", partial(_draw_demo, kind=kind))
+        return _made_once(
+            workspace.local("data") / f"demo-{demo.VERSION}-{kind}", partial(_draw_demo, kind=kind)
+        )
     fetch = downloads.fetch_navoneel if source == "navoneel" else downloads.fetch_cheng
-    return _made_once(source, fetch)
+    return _made_once(
+        workspace.local("data") / source, partial(fetch, workspace.local("downloads"), notify)
+    )
 
 
 def is_demo(location: Path) -> bool:
@@ -46,9 +51,8 @@ def _draw_demo(folder: Path, kind: Literal["orbital", "brain"]) -> None:
     (folder / _SYNTHETIC_NOTE).write_bytes(b"These images are drawn. They show no patient.\n")
 
 
-def _made_once(name: str, make: Callable[[Path], None]) -> Path:
-    folder = workspace.local_folder("data") / name
-    with FileLock(folder.with_name(f"{name}.lock")):
+def _made_once(folder: Path, make: Callable[[Path], None]) -> Path:
+    with FileLock(folder.with_name(f"{folder.name}.lock")):
         if not folder.exists():
             with replacing(folder) as draft:
                 draft.mkdir()

@@ -36,22 +36,10 @@ def calibration_line(
 
 
 def _logistic_fit(design: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Newton's method, with steps halved until they help."""
+    from sklearn.linear_model import LogisticRegression
 
-    def loss(values: np.ndarray) -> float:
-        return np.logaddexp(0, (1 - 2 * labels) * (design @ values)).sum()
-
-    values = np.zeros(design.shape[1])
-    for _ in range(100):
-        chances = expit(design @ values)
-        information = design.T * (chances * (1 - chances)) @ design
-        step = np.linalg.pinv(information) @ design.T @ (labels - chances)
-        while loss(values + step) > loss(values) + 1e-9:
-            step /= 2
-        values = values + step
-        if np.abs(step).max() < 1e-8:
-            break
-    return values
+    unpenalised = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cg", tol=1e-10)
+    return unpenalised.fit(design, labels).coef_[0]
 
 
 def _last_coefficient(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 from scipy.stats import binom, rankdata
+from statsmodels.stats.multitest import multipletests
 
 from tumorlab.evaluation.auc import class_curves, class_scores, placements
 from tumorlab.evaluation.estimate import TAIL
@@ -47,10 +48,10 @@ def compare(pairs: Mapping[tuple[str, str], tuple[Scored, Scored]]) -> list[dict
             )
     for metric in tests:
         tested = [row for row in results if row["metric"] == metric and row["p_value"] is not None]
-        adjusted = 0.0
-        for rank, row in enumerate(sorted(tested, key=lambda row: row["p_value"])):
-            adjusted = max(adjusted, min(1.0, (len(tested) - rank) * row["p_value"]))
-            row["p_adjusted"] = adjusted
+        if tested:
+            adjusted = multipletests([row["p_value"] for row in tested], method="holm")[1]
+            for row, p_value in zip(tested, adjusted, strict=True):
+                row["p_adjusted"] = float(p_value)
     return results
 
 

@@ -9,44 +9,54 @@ from pathlib import Path
 
 import pandas as pd
 
+from tumorlab.common import cores
+from tumorlab.common.errors import InputError
 from tumorlab.common.files import digest
+from tumorlab.common.progress import SILENT, Notifier
 from tumorlab.experiments.split import PARTS, Fold, plan_folds, refuse_leaks
 from tumorlab.inputs.pool import Pool
 from tumorlab.inputs.prepared import Prepared, pool_of
 from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.own import OwnModel, is_own, read_own, short_name
 from tumorlab.models.precision import choose_precision
 from tumorlab.models.pretrained import fetch
-from tumorlab.models.registry import ARCHITECTURES
+from tumorlab.models.registry import ARCHITECTURES, architecture_of, model_digest
 from tumorlab.results.result import registry_name
-from tumorlab.settings.schema import Settings
-from tumorlab.training.task import Lesions, Rows, Task
+from tumorlab.settings.schema import Settings, TrainingSettings
+from tumorlab.training.task import Cases, Lesions, Task
 
 FEWEST_TO_CHOOSE = 5
+_TAKEN_NAMES = {*ARCHITECTURES, "tables", "studies", "summary", "reproduction"}
 
 
 @dataclass(frozen=True)
 class Arm:
-    """One model on one sequence. `tuning` says how its settings were chosen, if by a study."""
+    """One model on one sequence. `stem` names both as a folder can be named. `tuning` says how its
+    settings were chosen, if by a study."""
 
     sequence: str
     model: str
+    stem: str
     tuning: str = ""
     tuning_command: str = ""
-    prefix: str = ""  # the sequence, as a folder can be named
 
     @property
     def name(self) -> str:
-        return "-".join(filter(None, [self.prefix, self.model, self.tuning and "tuned"]))
+        return f"{self.stem}-tuned" if self.tuning else self.stem
 
 
 @dataclass(frozen=True)
 class Design:
-    """`units` are the rows of the pool that the folds divide: the images, or all their copies."""
+    """`units` are the rows of the pool that the folds divide: the images, or all their variants.
+
+    `own` has the user's own models, each tried on this pool's shape.
+    """
 
     prepared: Prepared
     pool: Pool
     units: pd.DataFrame
     folds: list[Fold]
+    own: dict[str, OwnModel]
 
     @property
     def settings(self) -> Settings:
@@ -56,8 +66,8 @@ class Design:
     def arms(self) -> list[Arm]:
         prefixes = sequence_prefixes(sorted(self.units.sequence.unique()))
         return [
-            Arm(sequence, model, prefix=prefix)
-            for model in self.settings.training.models
+            Arm(sequence, model, f"{prefix}-{name}" if prefix else name)
+            for model, name in model_names(self.settings.training.models).items()
             for sequence, prefix in prefixes.items()
         ]
 
@@ -71,7 +81,7 @@ class Design:
     def rows(self, arm: Arm, fold: Fold, part: str) -> pd.DataFrame:
         rows = fold.rows(self.units[self.units.sequence == arm.sequence], part)
         if part == "train" and self.settings.split.copies_in == "training":
-            return self.pool.copies[self.pool.copies.row.isin(rows.row)]
+            return self.pool.trainable[self.pool.trainable.row.isin(rows.row)]
         return rows
 
     def tasks(self, arm: Arm, checkpoints: Path | None) -> list[Task]:
@@ -97,15 +107,8 @@ class Design:
         if settings.split.by == "group":
             refuse_leaks(**parts)
         classes, training = self.prepared.cohort.classes, settings.training
-        architecture = ARCHITECTURES[arm.model]
-        blueprint = Blueprint(
-            arm.model,
-            len(classes),
-            self.pool.images.size,
-            self.pool.images.channels,
-            training.trainable_blocks if architecture.fine_tunes else 0,
-            choose_precision(training.precision),
-        )
+        architecture = architecture_of(arm.model)
+        blueprint = _blueprint(arm.model, training, classes, self.pool, self.own.get(arm.model))
         views = settings.augmentation.views or architecture.views
         balanced = training.weighting == "balanced"
         return Task(
@@ -115,10 +118,11 @@ class Design:
             settings.pool.data_seed,
             fold.number,
             self.pool.images,
-            Rows.of(parts["train"], classes, balanced=balanced),
-            Rows.of(parts["validation"], classes, balanced=balanced),
+            Cases.of(parts["train"], classes, balanced=balanced),
+            Cases.of(parts["validation"], classes, balanced=balanced),
             checkpoints,
             Lesions.of(parts["train"]) if architecture.learns_from_masks else None,
+            self.prepared.workspace.local("features"),
         )
 
 
@@ -135,13 +139,54 @@ def sequence_prefixes(sequences: Sequence[str]) -> dict[str, str]:
     return prefixes
 
 
-def lay_out(prepared: Prepared, pool_folder: Path | None = None) -> Design:
-    """All that can go wrong with the data, the split or the weights goes wrong here."""
-    settings = prepared.settings
-    pool = pool_of(prepared, pool_folder)
-    units = pool.copies if settings.split.copies_in == "all" else pool.originals
-    folds = plan_folds(units, settings.split, settings.training.seed)
+def model_names(models: Sequence[str]) -> dict[str, str]:
+    """A user's model goes by its file, and by its function too where that would be ambiguous."""
+    stems = Counter(short_name(model).lower() for model in models if is_own(model))
+    names = {}
+    for model in models:
+        names[model] = model
+        if is_own(model):
+            stem = short_name(model).lower()
+            names[model] = short_name(model, with_function=stems[stem] > 1 or stem in _TAKEN_NAMES)
+    if len({name.lower() for name in names.values()}) < len(names):
+        raise InputError(f"Two of the models {', '.join(models)} have one name. Rename a file.")
+    return names
+
+
+def check_models(settings: Settings) -> None:
+    """What can be refused before any image is read."""
     for model in settings.training.models:
-        if source := ARCHITECTURES[model].weights:
-            fetch(source)
-    return Design(prepared, pool, units, folds)
+        model_digest(model)
+    model_names(settings.training.models)
+
+
+def lay_out(
+    prepared: Prepared, pool_folder: Path | None = None, notify: Notifier = SILENT
+) -> Design:
+    """All that can go wrong with the data, the split, the weights or a user's model does here."""
+    settings, classes = prepared.settings, prepared.cohort.classes
+    pool = pool_of(prepared, pool_folder)
+    units = pool.trainable if settings.split.copies_in == "all" else pool.originals
+    folds = plan_folds(units, settings.split, settings.training.seed)
+    if all(map(is_own, settings.training.models)):
+        cores.share_each_operation()
+    own = {}
+    for model in settings.training.models:
+        if source := architecture_of(model).weights:
+            fetch(source, notify)
+        if is_own(model):
+            from tumorlab.models.own_checks import examine
+
+            untried = _blueprint(model, settings.training, classes, pool, read_own(model))
+            own[model] = examine(untried, model)
+    return Design(prepared, pool, units, folds, own)
+
+
+def _blueprint(
+    model: str, training: TrainingSettings, classes: Sequence[str], pool: Pool, own: OwnModel | None
+) -> Blueprint:
+    shape = len(classes), pool.images.size, pool.images.channels
+    if own:
+        return Blueprint(short_name(model), *shape, 0, "float32", own)
+    blocks = training.trainable_blocks if architecture_of(model).fine_tunes else 0
+    return Blueprint(model, *shape, blocks, choose_precision(training.precision))

@@ -4,22 +4,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from tumorlab.cli import terminal
+from tumorlab.common.progress import Notifier
+from tumorlab.experiments.session import Session
 from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
 from tumorlab.training.fit import fit
 from tumorlab.training.runners import Runner
 from tumorlab.training.task import Fitted, Task
 
 
-def fit_batches(runner: Runner, batches: Mapping[str, Sequence[Task]]) -> Iterator[list[Fitted]]:
+def fit_batches(session: Session, batches: Mapping[str, Sequence[Task]]) -> Iterator[list[Fitted]]:
     """Each labelled batch's results in turn. Workers go on with later batches meanwhile."""
+    runner, notify = session.runner, session.notify
     if runner.in_process:
-        yield from (_fit_here(label, tasks) for label, tasks in batches.items())
+        yield from (_fit_here(label, tasks, notify) for label, tasks in batches.items())
         return
     futures = {label: [_submit(runner, task) for task in tasks] for label, tasks in batches.items()}
     for label, tasks in batches.items():
         results = []
-        with terminal.progress(label) as advance:
+        with notify.step(label) as advance:
             for task, future in zip(tasks, futures.pop(label), strict=True):
                 results.append(future.result())
                 if task.checkpoint and not runner.shares_disk:
@@ -38,10 +40,10 @@ def _submit(runner: Runner, task: Task) -> Future[Fitted]:
     return runner.submit(fit, task.portable())
 
 
-def _fit_here(label: str, tasks: Sequence[Task]) -> list[Fitted]:
+def _fit_here(label: str, tasks: Sequence[Task], notify: Notifier) -> list[Fitted]:
     results: list[Fitted] = []
     epochs_run = 0
-    with terminal.progress(label) as advance:
+    with notify.step(label) as advance:
 
         def on_epoch(history: list[dict[str, Any]]) -> None:
             nonlocal epochs_run

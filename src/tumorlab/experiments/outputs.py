@@ -9,20 +9,22 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from tumorlab.common import workspace
+from tumorlab.cohorts import Cohort
 from tumorlab.common.errors import TrackingError
 from tumorlab.common.files import write_csv
+from tumorlab.common.workspace import Workspace
+from tumorlab.experiments.design import Arm, Design
 from tumorlab.ownership import publishing
 from tumorlab.ownership.purposes import Purpose
 from tumorlab.results.result import Result
 
 
 @contextmanager
-def work_folder(key: str) -> Iterator[Path]:
+def work_folder(workspace: Workspace, key: str) -> Iterator[Path]:
     """Kept if the command fails, so that the same command goes on from it; deleted otherwise."""
     for number in count(1):
-        folder = workspace.local_folder("work") / f"{key}-{number}"
-        lock = FileLock(workspace.local_folder("locks") / f"{folder.name}.lock", timeout=0)
+        folder = workspace.local("work") / f"{key}-{number}"
+        lock = FileLock(workspace.local("locks") / f"{folder.name}.lock", timeout=0)
         with suppress(Timeout):
             lock.acquire()
             break
@@ -39,18 +41,38 @@ def work_folder(key: str) -> Iterator[Path]:
         lock.release()
 
 
-def prediction_table(result: Result, paths: pd.Series) -> pd.DataFrame:
+def prediction_table(result: Result, cohort: Cohort | None = None) -> pd.DataFrame:
+    """A row per test case. Without the cohort, images and patients are named by hash."""
     rows, names = result.predictions, dict(enumerate(result.classes))
-    return pd.DataFrame(
+    paths, patients = rows.image, rows.person
+    if cohort is not None:
+        own = cohort.table.reindex(rows.row)
+        # An earlier run's files may have had other names, and so another order.
+        if (own.image.to_numpy() != rows.image.to_numpy()).any():
+            own = cohort.table.drop_duplicates("image").set_index("image").loc[rows.image]
+        paths, patients = own.path, own.patient
+    table = pd.DataFrame(
         {
             "path": paths.to_numpy(),
             "label": rows.label.map(names),
             "predicted": rows.predicted.map(names),
             **{f"p_{name}": rows[f"p{index}"] for index, name in names.items()},
             "fold": rows.fold,
+            "patient": patients.to_numpy(),
         }
-        | ({"filters": rows.filters} if rows.variant.any() else {})
     )
+    return table.assign(filters=rows.filters) if rows.variant.any() else table
+
+
+def split_table(design: Design, arm: Arm, naming: str) -> pd.DataFrame:
+    """`naming` is the cohort's column that fills `path`: `path` itself, or `image`."""
+    units = design.units[design.units.sequence == arm.sequence]
+    units = units.assign(path=design.prepared.cohort.table[naming][units.row].to_numpy())
+    table = pd.concat(units.assign(fold=fold.number, split=fold.parts) for fold in design.folds)
+    columns = ["path", "label", "group", "fold", "split"]
+    if units.variant.any():
+        columns.append("filters")
+    return table[columns]
 
 
 def copy_result(

@@ -22,10 +22,10 @@ def draw_samples(design: Design, sequence: str, folder: Path) -> None:
         crops += [(with_window(pixels, window), row.label), (seen, "the model's input")]
     write_sheet(folder / "crop.png", marked("Crop", prepared.marks), crops)
 
-    copies = pool.table[pool.table.row.isin(chosen.row) & (pool.table.variant > 0)]
-    if len(copies := copies.groupby("row").head(6)):
-        captions = copies.label + "\n" + copies.filters.replace("", "unfiltered")
-        tiles = list(zip(pool.images[copies.slot.to_numpy()], captions, strict=True))
+    variants = pool.table[pool.table.row.isin(chosen.row) & (pool.table.variant > 0)]
+    if len(variants := variants.groupby("row").head(6)):
+        captions = variants.label + "\n" + variants.filters.replace("", "unfiltered")
+        tiles = list(zip(pool.images[variants.slot.to_numpy()], captions, strict=True))
         write_sheet(folder / "filters.png", marked("Filters", prepared.marks), tiles, columns=6)
 
     augment = Augmenter(design.settings.augmentation)

@@ -1,28 +1,34 @@
 """From a classifier's test predictions to a result's folder, for training runs and `evaluate`."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tumorlab.cohorts import Cohort, identity
+from tumorlab.cohorts import Cohort
 from tumorlab.common.files import write_csv, write_json
-from tumorlab.evaluation.scored import Scored
+from tumorlab.common.progress import Advance
 from tumorlab.evaluation.subgroups import characteristics, levels_of, subgroup_results
 from tumorlab.evaluation.summary import proportion, summarise
 from tumorlab.experiments.outputs import prediction_table
-from tumorlab.inference.classifier import Answers, Classifier
+from tumorlab.inference.classifier import Classifier
+from tumorlab.inference.prediction import Case, Embedders, answer_cases
 from tumorlab.inputs.crop import input_window
 from tumorlab.inputs.filters import apply_filters
 from tumorlab.inputs.prepared import Prepared
+from tumorlab.reading import read_parallel
 from tumorlab.reporting.figures import draw_result
 from tumorlab.reporting.lettering import class_captions
 from tumorlab.reporting.pictures import with_heat, write_sheet
 from tumorlab.reporting.report import write_report
+from tumorlab.results.about import About
 from tumorlab.results.result import Result, scored_images, scored_patients
 from tumorlab.tracking.results import count_configurations
+from tumorlab.tracking.store import Store
+from tumorlab.training.task import by_case, case_rows
 
 _ERRORS_SHOWN, _CORRECT_SHOWN = 8, 4
 _UNDECIDED = 0.05
@@ -31,51 +37,39 @@ _EXPLAINED_AT_ONCE = 32
 _SUBGROUP_DETAILS = ["age", "sex", "manufacturer", "scanner", "field_strength"]
 
 
-def predictions_from(
-    rows: pd.DataFrame, answers: list[Answers], classes: tuple[str, ...]
+def predict_rows(
+    rows: pd.DataFrame,
+    cohort: Cohort,
+    classifier: Classifier,
+    *,
+    embedders: Embedders | None = None,
+    advance: Advance = lambda done, total, detail: None,
 ) -> pd.DataFrame:
-    """`rows` has row, image, variant, filters, group, person, fold and label."""
-    probabilities, thresholds, predicted = map(np.concatenate, zip(*answers, strict=True))
-    named = rows[["row", "image", "variant", "filters", "group", "person", "fold"]]
+    """A row per case, from its files, as for a new scan. `rows` has row, case, image, variant,
+    filters, group, person, fold and label, and may have `voters`."""
+    (slices, sizes), firsts = by_case(rows), case_rows(rows)
+    told = cohort.details.reindex(columns=["sequence", "plane"], fill_value="").fillna("")
+    pixels = read_parallel(lambda row: _slice_of(cohort, row), slices.itertuples())
+    voters = firsts.get("voters", [None] * len(firsts))
+    cases = (
+        Case(None, list(islice(pixels, size)), sequence, plane, own_voters)
+        for size, (sequence, plane), own_voters in zip(
+            sizes, told.to_numpy()[firsts.row], voters, strict=True
+        )
+    )
+    answers = []
+    for _, answer in answer_cases(classifier, cases, embedders=embedders):
+        answers.append(answer)
+        advance(len(answers), len(firsts), f"{len(answers)} of {len(firsts)}")
+    probabilities = np.array([answer.probabilities for answer in answers])
+    named = firsts[["row", "image", "variant", "filters", "group", "person", "fold"]]
     return named.reset_index(drop=True).assign(
-        label=rows.label.map(classes.index).to_numpy(),
-        predicted=predicted,
-        threshold=thresholds,
+        label=firsts.label.map(cohort.classes.index).to_numpy(),
+        predicted=[answer.predicted for answer in answers],
+        threshold=[answer.threshold for answer in answers],
+        objection=[answer.objection for answer in answers],
         **{f"p{index}": column for index, column in enumerate(probabilities.T)},
     )
-
-
-def describe_data(prepared: Prepared) -> dict[str, Any]:
-    """The part of a result's `about` that all results on this data share."""
-    table = prepared.cohort.table
-    return {
-        "experiment": prepared.settings.experiment,
-        "source": prepared.source_name,
-        "fingerprint": prepared.fingerprint,
-        "sketch": identity.cohort_sketch(prepared.audit.cohort.table),
-        "cohort_images": len(table),
-        "has_patients": bool((table.patient != "").any()),
-        "classes": list(prepared.cohort.classes),
-        "marks": prepared.marks,
-        "notes": prepared.notes,
-        "audit": prepared.audit.lines(),
-    }
-
-
-def flow_to(prepared: Prepared, sequence: str) -> list[tuple[str, str]]:
-    """The steps from files to the images of one sequence."""
-    read, used = prepared.audit.cohort, prepared.cohort.table
-    used = used[used.sequence == sequence]
-    steps = [(f"Files passed over: {why}", str(count)) for why, count in read.passed_over.items()]
-    steps.append(("Read", counted(read.table)))
-    if len(used) < len(read.table):
-        steps.append((f"Used{f' ({sequence})' if sequence else ''}", counted(used)))
-    return steps
-
-
-def counted(rows: pd.DataFrame) -> str:
-    by_class = ", ".join(f"{n} {label}" for label, n in rows.groupby("label").size().items())
-    return f"{len(rows)} images ({by_class}) in {rows.group.nunique()} groups"
 
 
 def write_result(
@@ -83,58 +77,59 @@ def write_result(
     prepared: Prepared,
     classifier: Classifier,
     predictions: pd.DataFrame,
-    about: dict[str, Any],
+    about: About,
     history: pd.DataFrame,
+    store: Store,
 ) -> Result:
     cohort, prevalence = prepared.cohort, prepared.settings.evaluation.prevalence
     scored = scored_images(predictions)
     levels = levels_of(cohort.traits.combine_first(cohort.details.filter(_SUBGROUP_DETAILS)))
-    metrics = summarise(scored, cohort.classes, prevalence) | _timing(history)
-    subgroups = levels.join(_shortcut_levels(prepared, about["sequence"]))
+    subgroups = levels.join(_shortcut_levels(prepared, about.sequence))
     by_patient = None
     if (predictions.person != "").any():
         by_patient = summarise(
             scored_patients(predictions, cohort.classes), cohort.classes, prevalence
         )
-    flagged = sum(
-        bool(classifier.scope.unusual(prepared.signs[each])) for each in predictions.image
-    )
-    notes = [*about["notes"], *_cautions(about["name"], scored, flagged)]
-    about = about | {"notes": notes}
+    metrics: dict[str, Any] = summarise(scored, cohort.classes, prevalence) | _timing(history)
     metrics |= {
-        "flagged": flagged,
+        "flagged": int((predictions.objection != "").sum()),
         "patient_level": by_patient,
         "subgroups": subgroup_results(subgroups.loc[predictions.row], scored),
         "localisation": _localisation(cohort, classifier, predictions),
     }
-    if collapsed := metrics["collapsed_folds"]:
-        folds = predictions.fold.nunique()
-        where = f" in {collapsed} of {folds} folds" if folds > 1 else ""
-        note = f"Collapsed: {about['name']} gives one answer for every test image{where}."
-        marks = about["marks"] + ["collapsed"] * bool(metrics["collapsed"])
-        about = about | {"marks": marks, "notes": [*about["notes"], note]}
-    own = cohort.table[cohort.table.sequence == about["sequence"]]
+    own = cohort.table[cohort.table.sequence == about.sequence]
     counted_as = own.person if (own.person != "").all() else own.image
-    about = about | {
+    learned: dict[str, Any] = {
+        "marks": [*about.marks, "collapsed"] if metrics["collapsed"] else about.marks,
+        "notes": [*about.notes, *_cautions(about.name, predictions, metrics["collapsed_folds"])],
         "characteristics": characteristics(levels.loc[own.index], own.label, counted_as),
-        "configurations": count_configurations(about["sketch"], about["configuration"]),
+        "configurations": count_configurations(store, about.sketch, about.configuration),
     }
-    metrics |= {"marks": about["marks"], "notes": about["notes"]}
+    about = About(**about.model_dump() | learned)
+    metrics |= {"marks": about.marks, "notes": about.notes}
     result = Result(folder, about, metrics, predictions, history)
     result.write()
     write_json(folder / "audit.json", prepared.audit.summary)
-    write_csv(folder / "predictions.csv", prediction_table(result, predictions.image))
+    write_csv(folder / "predictions.csv", prediction_table(result))
     draw_result(result)
     _draw_galleries(result, cohort, classifier)
     write_report(folder, result.title, [result])
     return result
 
 
-def _cautions(name: str, scored: Scored, flagged: int) -> Iterator[str]:
-    if flagged:
+def _slice_of(cohort: Cohort, row: Any) -> np.ndarray:
+    return apply_filters(cohort.pixels(row.row), row.filters)
+
+
+def _cautions(name: str, predictions: pd.DataFrame, collapsed_folds: int) -> Iterator[str]:
+    scored, folds = scored_images(predictions), predictions.fold.nunique()
+    if collapsed_folds:
+        where = f" in {collapsed_folds} of {folds} folds" if folds > 1 else ""
+        yield f"Collapsed: {name} gives one answer for every test image{where}."
+    if len(objections := predictions.objection[predictions.objection != ""]):
         yield (
-            f"{name}: {flagged} of {len(scored.labels)} test images do not look like scans. They "
-            "are scored here, and `predict` would give them no class. `tumorlab audit` shows them."
+            f"{name}: {len(objections)} of {len(predictions)} test images are scored here, but "
+            f"`predict` would give them no class. Most often: {objections.mode()[0]}"
         )
     from_chance = np.abs(scored.probabilities - 1 / scored.probabilities.shape[1]).max()
     if from_chance < _UNDECIDED:
@@ -173,7 +168,7 @@ def _explained(
     """Each row with its slice and explanation."""
     for start in range(0, len(rows), _EXPLAINED_AT_ONCE):
         block = rows.iloc[start : start + _EXPLAINED_AT_ONCE]
-        slices = [apply_filters(cohort.pixels(row.row), row.filters) for row in block.itertuples()]
+        slices = [_slice_of(cohort, row) for row in block.itertuples()]
         heats = classifier.explain(slices, block.predicted.to_numpy())
         yield from zip(block.itertuples(), slices, heats, strict=True)
 

@@ -12,17 +12,16 @@ from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial
 from ruamel.yaml import YAML
 
-from tumorlab.cli import terminal
-from tumorlab.common import workspace
 from tumorlab.common.files import digest, write_csv
 from tumorlab.experiments.design import Arm, Design
+from tumorlab.experiments.session import Session
 from tumorlab.experiments.split import Fold
+from tumorlab.models.own import without_folders
 from tumorlab.reporting.study_figures import draw_study
 from tumorlab.results.result import marked
 from tumorlab.settings.loading import with_changes
 from tumorlab.tracking.runs import Run
 from tumorlab.tracking.trials import adopt_trials, log_trial
-from tumorlab.training.runners import Runner
 from tumorlab.tuning.space import Space
 from tumorlab.tuning.studies import Search
 from tumorlab.tuning.trial import TrialResult, run_trial
@@ -43,13 +42,13 @@ class Study:
         seen = [design.task(arm, fold, settings, None).identity for fold in folds]
         searched = settings.tuning.model_dump(include={"space", "prune"})
         self._name = f"{label}-{digest(seen, searched)[:12]}"
-        self._lock = FileLock(workspace.local_folder("locks") / f"{self._name}.lock")
+        self._lock = FileLock(design.prepared.workspace.local("locks") / f"{self._name}.lock")
         with self._lock:
             self.search = Search(storage, self._name, space, settings.training.seed)
 
-    def run(self, runner: Runner, work: Path, parent: Run) -> None:
+    def run(self, session: Session, work: Path, parent: Run) -> None:
         design, tuning = self._design, self._design.settings.tuning
-        marks = design.prepared.marks
+        marks, runner = design.prepared.marks, session.runner
 
         def checkpoints(trial: FrozenTrial) -> Path:
             return work / self._name / str(trial.number)
@@ -61,7 +60,7 @@ class Study:
                 tasks = [task.portable() for task in tasks]
             return runner.submit(run_trial, tasks, rivals)
 
-        with self._lock, terminal.progress(f"Tuning {self._label}") as advance:
+        with self._lock, session.notify.step(f"Tuning {self._label}") as advance:
             before = len(self.search.finished())
             adopt_trials(parent, self._name, self.search.finished(), marks)
             trials = self.search.run(tuning.trials, launch, runner.slots, tuning.prune)
@@ -82,7 +81,9 @@ class Study:
         )
         write_csv(folder / "trials.csv", trials)
         draw_study(study, folder, title)
-        YAML().dump({"models": self._arm.model} | study.best_params, folder / "best.yaml")
+        YAML().dump(
+            {"models": without_folders(self._arm.model)} | study.best_params, folder / "best.yaml"
+        )
         return {
             "Study": title,
             "Trials": ", ".join(f"{n} {ending}" for ending, n in Counter(trials.ending).items()),

@@ -12,6 +12,7 @@ from tumorlab.models.network import Network, Tensor, compiled
 from tumorlab.reading.pixels import Window
 
 _PIECE = 8
+_PATCHES = 16
 
 
 class Explainer:
@@ -40,12 +41,16 @@ class Explainer:
     def _evidence(self, features: Tensor, targets: Tensor) -> Tensor:
         features = tf.cast(features, self._network.top.inputs[0].dtype)
         if self._network.lesion_grid:
-            _, shares = self._network.infer(features)
+            shares = self._network.infer(features).last_map
             units = tf.minimum(targets, shares.shape[-1] - 1)
             return tf.gather(shares, units, axis=-1, batch_dims=1)
         with tf.GradientTape() as tape:
             tape.watch(features)
-            logits, last_map = self._network.infer(features)
+            logits, last_map, _ = self._network.infer(features)
             lead = tf.gather(logits, targets, batch_dims=1) - tf.reduce_mean(logits, axis=1)
         gradient = tape.gradient(lead, last_map)
-        return tf.reduce_sum(tf.cast(gradient, tf.float32) * tf.cast(last_map, tf.float32), axis=-1)
+        products = tf.cast(gradient, tf.float32) * tf.cast(last_map, tf.float32)
+        if last_map.shape[1] == self._size:
+            # Pixel by pixel the sign is noise, so a map of the input's size is read in patches.
+            products = tf.image.resize(tf.abs(products), (_PATCHES, _PATCHES), "area")
+        return tf.reduce_sum(products, axis=-1)

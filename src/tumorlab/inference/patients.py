@@ -15,7 +15,7 @@ from tumorlab.reading.people import birth_of, tagged_patients
 _KEY_SLICES = 5
 
 
-def case_names(scans: Sequence[Scan]) -> dict[Scan, str]:
+def patient_names(scans: Sequence[Scan]) -> dict[Scan, str]:
     """The patient that a file names, or else the file, series or volume itself. A wrong merge
     would hide a person's answer, so any other birth date is another case."""
     births: dict[str, list[str]] = defaultdict(list)
@@ -30,7 +30,7 @@ def case_names(scans: Sequence[Scan]) -> dict[Scan, str]:
 
 def pick_scans(scans: Sequence[Scan], scope: Scope) -> list[Scan]:
     """Of a DICOM patient or study that has the model's own sequence and plane, only that."""
-    names, studies = case_names(scans), defaultdict(list)
+    names, studies = patient_names(scans), defaultdict(list)
     for scan in scans:
         tags = scan.header.tags
         study = tags.get("StudyInstanceUID", ""), tags.get("AccessionNumber", "")
@@ -47,7 +47,7 @@ def pick_scans(scans: Sequence[Scan], scope: Scope) -> list[Scan]:
     return [scan for scan in scans if scan in picked]
 
 
-def case_table(slices: pd.DataFrame, scope: Scope, classes: Sequence[str]) -> pd.DataFrame:
+def patient_table(slices: pd.DataFrame, scope: Scope, classes: Sequence[str]) -> pd.DataFrame:
     """`slices` are the rows of predictions.csv, with their `case`."""
     columns = [f"p_{name}" for name in classes]
     healthy, rows = healthy_class(classes), []

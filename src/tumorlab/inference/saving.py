@@ -12,10 +12,12 @@ from tumorlab.common.errors import InputError
 from tumorlab.common.files import read_json, write_json
 from tumorlab.common.version import __version__
 from tumorlab.evaluation.calibration import Calibration
-from tumorlab.inference.classifier import Classifier, Member
+from tumorlab.inference.classifier import Classifier, Member, ModelFacts
 from tumorlab.inference.scope import Scope
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.network import assign_weights, weights_of
+from tumorlab.models.own import OwnModel
+from tumorlab.models.own_network import fill
 from tumorlab.models.precision import choose_precision
 from tumorlab.models.registry import build_network
 from tumorlab.reading.appearance import BRIGHT_BORDER, COLOURFUL
@@ -24,6 +26,7 @@ from tumorlab.settings.schema import Preprocessing
 
 FORMAT = 2
 DESCRIPTION_FILE = "model.json"
+_OWN_CODE = "own"
 
 
 def save_classifier(classifier: Classifier, folder: Path) -> None:
@@ -42,16 +45,18 @@ def save_classifier(classifier: Classifier, folder: Path) -> None:
                 "held_out": sorted(member.held_out),
             }
         )
-    description = {
+    description: dict[str, Any] = {
         "format": FORMAT,
         "tumorlab": __version__,
-        "blueprint": asdict(classifier.blueprint),
+        "blueprint": replace(classifier.blueprint, own=None).described(),
         "preprocessing": classifier.preprocessing.model_dump(),
         "classes": classifier.classes,
         "scope": asdict(classifier.scope),
         "members": members,
-        "about": classifier.about,
+        "about": classifier.about.model_dump(),
     }
+    if classifier.blueprint.own:
+        description["own"] = _save_own(classifier.blueprint.own, folder)
     write_json(folder / DESCRIPTION_FILE, description)
 
 
@@ -60,7 +65,7 @@ def load_classifier(folder: Path) -> Classifier:
         saved = read_json(folder / DESCRIPTION_FILE)
         if saved["format"] <= FORMAT:
             return _built(folder, _from_format_1(saved) if saved["format"] == 1 else saved)
-    except (OSError, ValueError, KeyError, SafetensorError) as error:
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise InputError(
             f"The model in {folder} is damaged ({error}). Copy its whole folder again."
         ) from error
@@ -69,6 +74,8 @@ def load_classifier(folder: Path) -> Classifier:
 
 def _built(folder: Path, saved: dict[str, Any]) -> Classifier:
     first = Blueprint(**saved["blueprint"])
+    if "own" in saved:
+        first = replace(first, own=_load_own(saved["own"], folder))
     if first.precision != "float32":
         first = replace(first, precision=choose_precision("auto"))
     members = [
@@ -85,9 +92,32 @@ def _built(folder: Path, saved: dict[str, Any]) -> Classifier:
         network = networks[blueprint] = build_network(blueprint, pretrained=False)
         if network.trunk is not None:
             assign_weights(network.trunk, load_file(folder / _trunk_file(blueprint, first)))
+        if network.own is not None:
+            fill(network.own, [members[0].weights[name] for name in network.variables])
     scope = TypeAdapter(Scope).validate_python(saved["scope"])
     preprocessing, classes = Preprocessing(**saved["preprocessing"]), tuple(saved["classes"])
-    return Classifier(networks, preprocessing, classes, members, scope, saved["about"])
+    return Classifier(
+        networks, preprocessing, classes, members, scope, ModelFacts(**saved["about"])
+    )
+
+
+def _save_own(own: OwnModel, folder: Path) -> dict[str, Any]:
+    """The user's code is kept only if Keras's own layers do not describe the model."""
+    sources = own.sources if own.needs_sources else ()
+    for module, text in sources:
+        (folder / _OWN_CODE).mkdir(exist_ok=True)
+        (folder / _OWN_CODE / f"{module}.py").write_text(text, encoding="utf-8")
+    return {
+        "function": own.function,
+        "modules": [name for name, _ in sources],
+        "config": own.config,
+    }
+
+
+def _load_own(saved: dict[str, Any], folder: Path) -> OwnModel:
+    files = [folder / _OWN_CODE / f"{Path(module).name}.py" for module in saved["modules"]]
+    sources = tuple((file.stem, file.read_text(encoding="utf-8")) for file in files)
+    return OwnModel(saved["function"], sources, saved["config"], needs_sources=bool(sources))
 
 
 def _trunk_file(blueprint: Blueprint, first: Blueprint) -> str:

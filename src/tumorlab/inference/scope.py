@@ -32,7 +32,7 @@ class Scope:
         return ""
 
     def objection_to_picture(self, pixels: np.ndarray) -> str:
-        if signs := self.unusual(signs_of_no_scan(pixels)):
+        if signs := [sign for sign in signs_of_no_scan(pixels) if sign not in self.usual_signs]:
             return f"This does not look like a scan: {', '.join(signs)}."
         return ""
 
@@ -48,6 +48,3 @@ class Scope:
                 f"This has {slices} slices, and the model learned from {fewest} to {most} a scan."
             )
         return ""
-
-    def unusual(self, signs: tuple[str, ...]) -> list[str]:
-        return [sign for sign in signs if sign not in self.usual_signs]

@@ -1,11 +1,13 @@
 """The orbital paper's filters, named as in params.yaml: `median 2`, `edge_enhance`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
+
+from tumorlab.common.errors import InputError
 
 
 def _median(image: Image.Image, radius: float) -> Image.Image:
@@ -47,3 +49,11 @@ def apply_filters(pixels: np.ndarray, chain: str) -> np.ndarray:
     for text in filter(None, chain.split(CHAINED)):
         image = parse_filter(text)(image)
     return np.asarray(image)
+
+
+def check_filters(key: str, filters: Iterable[str]) -> None:
+    for text in filters:
+        try:
+            parse_filter(text)
+        except ValueError as error:
+            raise InputError(f"Bad setting {key}: {error}.") from error

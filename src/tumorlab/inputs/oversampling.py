@@ -1,4 +1,4 @@
-"""Which filtered copies each image gets."""
+"""Which filtered variants each image gets."""
 
 import pandas as pd
 
@@ -24,7 +24,7 @@ def images_per_class(class_sizes: list[int], settings: PoolSettings) -> int:
 
 
 def filters_of(image: str, variant: int, is_tumor: bool, settings: PoolSettings) -> tuple[str, ...]:
-    """The filters of an image's copy number `variant`, counted from 1."""
+    """The filters of an image's `variant`, counted from 1."""
     if settings.filter_choice == "shared":
         names = sorted({*settings.normal_filters, *settings.tumor_filters})
         choices: list[tuple[str, ...]] = [(), *((name,) for name in names)]

@@ -1,4 +1,4 @@
-"""Every image and oversampled copy as a model's input, made once and read from disk."""
+"""Every image and oversampled variant as a model's input, made once and read from disk."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,10 +54,10 @@ class Pool:
         return self.table[self.table.variant == 0]
 
     @cached_property
-    def copies(self) -> pd.DataFrame:
-        """What training draws on: the oversampled copies, or the images if there are none."""
-        copies = self.table[self.table.variant > 0]
-        return copies if len(copies) else self.originals
+    def trainable(self) -> pd.DataFrame:
+        """What training draws on: the filtered variants, or the images if there are none."""
+        variants = self.table[self.table.variant > 0]
+        return variants if len(variants) else self.originals
 
 
 def pool_key(cohort: Cohort, settings: PoolSettings) -> str:
@@ -116,7 +116,7 @@ def _write(
     def inputs_of(item: tuple[int, list[str]]) -> list[np.ndarray]:
         pixels = cohort.pixels(item[0])
         filtered = (apply_filters(pixels, filters) for filters in item[1])
-        return [model_input(copy, settings.preprocessing, images.channels) for copy in filtered]
+        return [model_input(each, settings.preprocessing, images.channels) for each in filtered]
 
     def lesion_of(row: int) -> list[np.ndarray]:
         mask = cohort.mask(row)

@@ -11,10 +11,12 @@ from tumorlab.auditing.audit import Audit
 from tumorlab.auditing.kept import kept_audit
 from tumorlab.cohorts import Cohort, identity, source_files
 from tumorlab.cohorts.selection import few_groups, shuffle_labels
-from tumorlab.common import workspace
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import write_csv
+from tumorlab.common.progress import SILENT, Notifier
+from tumorlab.common.workspace import Workspace
 from tumorlab.datasets.sources import NAMES, is_demo, locate
+from tumorlab.inputs.filters import check_filters
 from tumorlab.inputs.kept_pools import PoolClaim
 from tumorlab.inputs.pool import Pool, open_pool, pool_key
 from tumorlab.settings.schema import Settings
@@ -32,6 +34,7 @@ _MARK_NOTES = {
 class Prepared:
     """`cohort` is the audited one after any selection or shuffling, with the column `person`."""
 
+    workspace: Workspace
     settings: Settings
     location: Path
     audit: Audit
@@ -72,37 +75,52 @@ class Prepared:
         return [*marks, *self.audit.warnings, *self.cohort.notes]
 
 
-def prepare(settings: Settings, *, classes: tuple[str, ...] | None = None) -> Prepared:
-    location = locate(settings.data.source, settings.experiment)
-    if location.is_dir() and workspace.root().is_relative_to(location.resolve()):
+def prepare(
+    settings: Settings,
+    workspace: Workspace,
+    notify: Notifier = SILENT,
+    *,
+    classes: tuple[str, ...] | None = None,
+) -> Prepared:
+    """A model's `classes` fix the cohort's."""
+    check_filters("pool.normal_filters", settings.pool.normal_filters)
+    check_filters("pool.tumor_filters", settings.pool.tumor_filters)
+    location = locate(settings.data.source, settings.experiment, workspace, notify)
+    if location.is_dir() and workspace.root.is_relative_to(location.resolve()):
         raise InputError(
-            f"tumorlab would write to {workspace.root()}, inside the data folder {location}. "
+            f"tumorlab would write to {workspace.root}, inside the data folder {location}. "
             "Run the command from another folder."
         )
-    return select(settings, location, kept_audit(location, settings.data, classes))
+    with notify.step("Reading and auditing the images"):
+        audit = kept_audit(location, settings.data, classes, workspace)
+    for line in audit.lines():
+        notify.say(line)
+    for remark in audit.cohort.remarks:
+        notify.warn(remark)
+    return select(workspace, settings, location, audit)
 
 
-def select(settings: Settings, location: Path, audit: Audit) -> Prepared:
+def select(workspace: Workspace, settings: Settings, location: Path, audit: Audit) -> Prepared:
     cohort = audit.cohort
     cohort = replace(cohort, table=cohort.table.assign(person=identity.persons(cohort.table)))
     if settings.data.max_groups:
         cohort = few_groups(cohort, settings.data.max_groups)
     if settings.data.control == "shuffled-labels":
         cohort = shuffle_labels(cohort, settings.pool.data_seed)
-    prepared = Prepared(settings, location, audit, cohort)
+    prepared = Prepared(workspace, settings, location, audit, cohort)
     names = cohort.table[["image", "group", "person", "path", "patient"]]
-    write_csv(workspace.local_folder("identity") / f"{prepared.fingerprint}.csv", names)
+    write_csv(workspace.local("identity") / f"{prepared.fingerprint}.csv", names)
     return prepared
 
 
 def pool_of(prepared: Prepared, folder: Path | None = None) -> Pool:
     """In `folder`, or among the last few pools kept locally. Its table gains the groups."""
     cohort, settings = prepared.cohort, prepared.settings.pool
-    with FileLock(workspace.local_folder("locks") / "pools.lock"):
+    with FileLock(prepared.workspace.local("locks") / "pools.lock"):
         if folder:
             pool = open_pool(folder, cohort, settings)
         else:
-            claim = PoolClaim(pool_key(cohort, settings))
+            claim = PoolClaim(pool_key(cohort, settings), prepared.workspace)
             pool = replace(open_pool(claim.folder, cohort, settings), claim=claim)
-    columns: pd.DataFrame = cohort.table[["group", "person", "given_split"]]
+    columns: pd.DataFrame = cohort.table[["case", "group", "person", "given_split"]]
     return replace(pool, table=pool.table.join(columns, on="row"))

@@ -29,4 +29,5 @@ with _stderr_closed():
     import tensorflow as tf
 
     ON_GPU = bool(tf.config.list_physical_devices("GPU"))
-tf.get_logger().setLevel("ERROR")
+if keras.backend.backend() != "tensorflow":
+    raise ImportError("tumorlab needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow first.")

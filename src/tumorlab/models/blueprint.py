@@ -1,4 +1,7 @@
 from dataclasses import dataclass
+from typing import Any
+
+from tumorlab.models.own import OwnModel
 
 
 @dataclass(frozen=True)
@@ -11,3 +14,9 @@ class Blueprint:
     channels: int
     trainable_blocks: int
     precision: str
+    own: OwnModel | None = None
+
+    def described(self) -> dict[str, Any]:
+        """For JSON and for keys. A user's model is there by its digest."""
+        plain = {name: value for name, value in vars(self).items() if name != "own"}
+        return plain | {"own": self.own.digest} if self.own else plain

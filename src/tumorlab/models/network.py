@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,18 +20,28 @@ Weights = Mapping[str, np.ndarray]
 _PIECE = 64 if ON_GPU else 4
 
 
+class Outputs(NamedTuple):
+    """For each slice: a logit a class, the last feature map, and each cell's logit of lesion."""
+
+    logits: Tensor
+    last_map: Tensor
+    lesion: Tensor = None
+
+
 @dataclass
 class Network:
     """`trunk` maps pixels (0 to 255) to a feature map.
 
-    `top` maps [that map, or pixels if there is no trunk; a dropout mask] to [logits, its last
-    feature map]. The mask is an input, so that one compiled step serves every dropout rate and
+    `top` maps that map, or pixels if there is no trunk, to `Outputs` by name. If it has dropout,
+    its second input is the factor of each unit, so that one compiled step serves every rate and
     randomness needs no saved state. If `averages`, the top sees the map only through its mean.
     Unpadded convolutions leave a map that does not span the input: `cells` then gives the pixel
     at the centre of its first cell, and the pixels from one cell to the next.
 
     With a `lesion_grid`, the top looks for the lesion among that many cells a side. Its last map is
-    then each cell's share in each logit, and a third output is each cell's logit of being lesion.
+    then each cell's share in each logit.
+
+    `own` is a user's model inside the top. It trains as under `Model.fit`.
     """
 
     top: keras.Model
@@ -39,15 +49,30 @@ class Network:
     averages: bool = False
     cells: tuple[float, int] | None = None
     lesion_grid: int = 0
+    own: keras.Model | None = None
 
     @property
-    def mask_width(self) -> int:
-        return self.top.inputs[1].shape[-1]
+    def dropout_width(self) -> int:
+        return self.top.inputs[1].shape[-1] if len(self.top.inputs) > 1 else 0
 
     @property
     def input_spec(self) -> tf.TensorSpec:
         features = self.top.inputs[0]
         return tf.TensorSpec(features.shape, features.dtype if self.trunk else tf.uint8)
+
+    @cached_property
+    def variables(self) -> dict[str, keras.Variable]:
+        """The top's. A user's layers may have other names in each build, so theirs go by order."""
+        if self.own is None:
+            return {variable.path: variable for variable in self.top.variables}
+        return {f"own/{place}": variable for place, variable in enumerate(self.own.variables)}
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(variable.numpy()) for name, variable in self.variables.items()}
+
+    def assign(self, weights: Weights) -> None:
+        for name, variable in self.variables.items():
+            variable.assign(weights[name])
 
     def embed(self, images: np.ndarray, *, whole_map: bool = False) -> np.ndarray:
         """The top's input for uint8 images (n, size, size, channels)."""
@@ -60,34 +85,43 @@ class Network:
         features = cores.threads().map(lambda piece: run(piece)[output].numpy(), pieces)
         return np.concatenate(list(features))[: len(images)]
 
-    def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """(n, classes) from the top's present weights."""
+    def probabilities(self, features: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """(cases, classes) from the top's present weights. `owners` numbers each slice's case."""
         step = 256 if self.averages or ON_GPU else 4
-        run = self._probabilities
+        run = self._logits
         pieces = [features[start : start + step] for start in range(0, len(features), step)]
-        return np.concatenate(list(cores.threads().map(lambda piece: run(piece).numpy(), pieces)))
+        logits = np.concatenate(list(cores.threads().map(lambda piece: run(piece).numpy(), pieces)))
+        return self._by_case(logits, owners.astype(np.int32)).numpy()
 
-    def infer(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits (n, classes) and the last feature map, without dropout."""
-        logits, last_map, *_ = self.forward(features, tf.ones((1, self.mask_width)))
-        return logits, last_map
+    def infer(self, features: Tensor) -> Outputs:
+        """Without dropout."""
+        return self.forward(features, tf.ones((1, self.dropout_width)), training=False)
 
-    def forward(self, features: Tensor, mask: Tensor) -> list[Tensor]:
-        logits, *maps = self.top([features, mask])
-        if logits.shape[-1] == 1:
-            # A sigmoid unit is a softmax over its logit and zero.
-            logits = tf.concat([tf.zeros_like(logits), logits], axis=-1)
-        return [logits, *maps]
+    def forward(self, features: Tensor, dropout_factors: Tensor, *, training: bool) -> Outputs:
+        if self.own is None:
+            # Keras would pass `training` on to a backbone's frozen batch normalisation.
+            outputs = Outputs(**self.top([features, dropout_factors]))
+        else:
+            outputs = Outputs(**self.top(features, training=training))
+        if outputs.logits.shape[-1] > 1:
+            return outputs
+        # A sigmoid unit is a softmax over its logit and zero.
+        both = tf.concat([tf.zeros_like(outputs.logits), outputs.logits], axis=-1)
+        return outputs._replace(logits=both)
 
     @cached_property
-    def _probabilities(self) -> Callable[[np.ndarray], Tensor]:
-        def run(features: Tensor) -> Tensor:
-            logits, _ = self.infer(features)
+    def _logits(self) -> Callable[[np.ndarray], Tensor]:
+        return compiled(lambda features: self.infer(features).logits, self.input_spec)
+
+    @cached_property
+    def _by_case(self) -> Callable[[np.ndarray, np.ndarray], Tensor]:
+        def run(slice_logits: Tensor, owners: Tensor) -> Tensor:
+            logits = case_logits(slice_logits, owners)
             # A network that diverged knows nothing, and is then reported as collapsed.
             finite = tf.reduce_all(tf.math.is_finite(logits), axis=-1, keepdims=True)
             return tf.nn.softmax(tf.where(finite, logits, 0.0))
 
-        return compiled(run, self.input_spec)
+        return compiled(run, tf.TensorSpec((None, None)), tf.TensorSpec((None,), tf.int32))
 
     @cached_property
     def _frozen_trunk(self) -> Callable[[np.ndarray], list[Tensor]]:
@@ -102,6 +136,29 @@ class Network:
             return [features, tf.cast(mean, features.dtype)]
 
         return compiled(run, tf.TensorSpec((_PIECE, *trunk.input_shape[1:]), tf.uint8))
+
+
+def case_logits(logits: Tensor, owners: Tensor) -> Tensor:
+    """A soft maximum over each case's slices, since a lesion is in few of them. For a case of one
+    it is exactly that slice's logits. `owners` run upwards from 0."""
+    peaks = tf.stop_gradient(tf.math.segment_max(logits, owners))
+    rest = tf.math.segment_mean(tf.exp(logits - tf.gather(peaks, owners)), owners)
+    return peaks + tf.math.log(rest)
+
+
+def owners_of(sizes: np.ndarray) -> np.ndarray:
+    """For cases of so many slices, each slice's case."""
+    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+
+
+def slices_of(sizes: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    """The positions of these cases' slices, where all cases' slices lie one after another."""
+    starts, counts = (np.cumsum(sizes) - sizes)[cases], sizes[cases]
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+def top_model(features: Tensor, dropout_factors: Tensor, **outputs: Tensor) -> keras.Model:
+    return keras.Model([features, dropout_factors], outputs)
 
 
 def compiled(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
@@ -137,15 +194,15 @@ def pixels_input(blueprint: Blueprint) -> Tensor:
 
 
 def dropout(vector: Tensor) -> tuple[Tensor, Tensor]:
-    """The vector times a mask, and the input through which that mask arrives."""
-    mask = keras.Input(vector.shape[1:], name="mask")
-    return keras.layers.Multiply(name="dropout")([vector, mask]), mask
+    """The vector times dropout's factors, and the input through which they arrive."""
+    factors = keras.Input(vector.shape[1:], name="dropout_factors")
+    return keras.layers.Multiply(name="dropout")([vector, factors]), factors
 
 
 def dense_head(vector: Tensor, classes: int) -> tuple[Tensor, Tensor]:
-    """The brain paper's head: logits, and the dropout mask's input."""
-    hidden, mask = dropout(keras.layers.Dense(256, activation="relu", name="hidden")(vector))
-    return keras.layers.Dense(classes, dtype="float32", name="output")(hidden), mask
+    """The brain paper's head: logits, and the input of dropout's factors."""
+    hidden, factors = dropout(keras.layers.Dense(256, activation="relu", name="hidden")(vector))
+    return keras.layers.Dense(classes, dtype="float32", name="output")(hidden), factors
 
 
 def pool_then_relu(features: Tensor, block: int) -> Tensor:

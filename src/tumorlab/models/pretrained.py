@@ -10,7 +10,10 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
+from tumorlab.common.download_bar import progress_bar
 from tumorlab.common.errors import InputError
+from tumorlab.common.progress import SILENT, Notifier
+from tumorlab.common.surroundings import hush
 
 _FILE = "model.safetensors"
 
@@ -38,8 +41,7 @@ class LazyWeights(Mapping[str, np.ndarray]):
         return len(self._file.keys())
 
 
-@cache
-def fetch(source: Source) -> Path:
+def fetch(source: Source, notify: Notifier = SILENT) -> Path:
     """The verified file. There is no falling back to a random start."""
     if folder := os.environ.get("TUMORLAB_WEIGHTS"):
         path = Path(folder, source.repository, _FILE)
@@ -48,7 +50,7 @@ def fetch(source: Source) -> Path:
     elif cached := _cached(source):
         return cached
     else:
-        path = _download(source)
+        path = _download(source, notify)
     if not _is_whole(path, source):
         raise InputError(
             f"{path} is damaged, or is not the published {source.repository}: {_by_hand(source)}."
@@ -63,14 +65,18 @@ def _cached(source: Source) -> Path | None:
     return Path(found) if isinstance(found, str) and _is_whole(Path(found), source) else None
 
 
-def _download(source: Source) -> Path:
+def _download(source: Source, notify: Notifier) -> Path:
     import huggingface_hub
 
-    huggingface_hub.logging.set_verbosity_error()
+    hush("huggingface_hub")
     try:
         # Forced, or a damaged copy that the cache still holds would only be linked to again.
         path = huggingface_hub.hf_hub_download(
-            source.repository, _FILE, revision=source.revision, force_download=True
+            source.repository,
+            _FILE,
+            revision=source.revision,
+            force_download=True,
+            tqdm_class=progress_bar(notify, f"Downloading {source.repository}"),
         )
     except Exception as error:  # its HTTP client's errors share no base class with its own
         raise InputError(
@@ -81,8 +87,13 @@ def _download(source: Source) -> Path:
 
 
 def _is_whole(path: Path, source: Source) -> bool:
+    return _sha256(path, path.stat().st_ctime_ns) == source.sha256
+
+
+@cache
+def _sha256(path: Path, changed: int) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == source.sha256
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _by_hand(source: Source) -> str:

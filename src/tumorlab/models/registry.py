@@ -4,8 +4,10 @@ import importlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from tumorlab.common.errors import InputError
 from tumorlab.common.files import code_digest
 from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.own import is_own, read_own, without_folders
 from tumorlab.models.pretrained import LazyWeights, Source, fetch
 
 if TYPE_CHECKING:
@@ -84,14 +86,30 @@ ARCHITECTURES = {
 }
 
 
-def check_model_name(name: str) -> str:
-    if name.lower() not in ARCHITECTURES:
-        raise ValueError(f"{name!r} is not a model; choose from {', '.join(ARCHITECTURES)}")
-    return name.lower()
+def architecture_of(model: str) -> Architecture:
+    if is_own(model):
+        return Architecture("", f"the authors' own Keras model ({without_folders(model)})")
+    if model not in ARCHITECTURES:
+        raise InputError(
+            f"Bad setting training.models: {model!r} is not a model; choose from "
+            f"{', '.join(ARCHITECTURES)}, or give your own as FILE.py:FUNCTION."
+        )
+    return ARCHITECTURES[model]
+
+
+def model_digest(model: str) -> str:
+    """Of the code that only this model uses. Refuses a model that is unknown or unreadable."""
+    return read_own(model).digest if is_own(model) else architecture_of(model).code_digest
 
 
 def build_network(blueprint: Blueprint, *, pretrained: bool = True) -> "Network":
     """Without `pretrained`, nothing is downloaded and a saved model must fill the weights."""
+    if blueprint.own:
+        from tumorlab.models.own_network import as_network, from_config, from_function
+
+        described = blueprint.own.config and not pretrained
+        model = from_config(blueprint) if described else from_function(blueprint, seed=0)
+        return as_network(model, blueprint)
     architecture = ARCHITECTURES[blueprint.model]
     source = architecture.weights if pretrained else None
     weights = LazyWeights(fetch(source)) if source else None

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tumorlab.common import workspace
 from tumorlab.common.errors import InputError, listing
-from tumorlab.common.files import PARTIAL
+from tumorlab.common.files import PARTIAL, digest
 from tumorlab.ownership.purposes import Purpose
 from tumorlab.ownership.receipts import Receipt, checksum, read_receipt, write_receipt
 
@@ -49,7 +48,8 @@ def publishing(folder: Path, purpose: Purpose) -> Iterator[Path]:
     try:
         with tempfile.TemporaryDirectory(dir=folder, prefix=PARTIAL) as draft:
             yield Path(draft)
-            with FileLock(workspace.local_folder("locks") / "outputs.lock"):
+            lock = f"tumorlab-{digest(str(Path.home()))}.lock"
+            with FileLock(Path(tempfile.gettempdir(), lock)):
                 _exchange(Path(draft), folder, purpose)
     finally:
         if is_new:

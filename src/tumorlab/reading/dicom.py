@@ -1,6 +1,5 @@
 """DICOM images, with or without a preamble, classic or multi-frame."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -39,9 +38,6 @@ _SYNTAX_OF_ENCODING = {
 _YEARS = {"Y": 1, "M": 1 / 12, "W": 7 / 365, "D": 1 / 365}
 # Greater ages are rare enough to identify someone.
 _OLDEST = 90
-
-# Real files bend the standard, and the warnings quote their tags.
-warnings.filterwarnings("ignore", module=r"pydicom\.")
 
 
 def inspect(stream: BinaryIO) -> Header:

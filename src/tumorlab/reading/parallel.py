@@ -1,23 +1,26 @@
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from tumorlab.common import cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_THREADS = min(8, os.cpu_count() or 1)
+# Decoding is partly Python, which more threads only queue for.
+_MOST_THREADS = 8
 
 
 def read_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` in threads, in order, running only a few items ahead so that memory stays bounded."""
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(_THREADS)
+    threads = min(cores.count(), _MOST_THREADS)
+    pool = ThreadPoolExecutor(threads)
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * _THREADS:
+            if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -1,6 +1,5 @@
 """JPEG, PNG, TIFF, BMP, GIF and WebP. The pages of a file are its slices."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -12,9 +11,6 @@ from tumorlab.reading.frames import MAX_SLICE_PIXELS, Frame, Header, Unreadable,
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP")
 _DEEP_MODES = ("I", "F")
-
-# Sizes and damage are reported once, as a problem with the file's name.
-warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def inspect(stream: BinaryIO) -> Header:

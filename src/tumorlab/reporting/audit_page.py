@@ -31,12 +31,15 @@ class _Gallery(NamedTuple):
 
 def write_audit(audit: Audit, out: Path) -> None:
     """Write `cohort.csv`, which lists every slice, and `audit.html`, whose size is bounded."""
-    table = audit.cohort.table
-    columns = ["path", "label", "patient", "group", "sequence", "image"]
-    write_csv(out / "cohort.csv", table[columns].assign(**_findings(audit)))
+    write_csv(out / "cohort.csv", slice_table(audit))
     page = _page(audit)
     with replacing(out / "audit.html") as draft:
         draft.write_text(page, encoding="utf-8")
+
+
+def slice_table(audit: Audit) -> pd.DataFrame:
+    columns = ["path", "label", "patient", "group", "sequence", "image"]
+    return audit.cohort.table[columns].assign(**_findings(audit))
 
 
 def _findings(audit: Audit) -> dict[str, np.ndarray]:

@@ -29,7 +29,7 @@ class Family:
 
 
 def families(results: Sequence[Result]) -> list[Family]:
-    found = _grouped(results, lambda result: result.about["split_key"])
+    found = _grouped(results, lambda result: result.about.split_key)
     return [
         _family(members, f"-{number}" if len(found) > 1 else "")
         for number, members in enumerate(found, start=1)
@@ -39,7 +39,7 @@ def families(results: Sequence[Result]) -> list[Family]:
 def paired(results: Sequence[Result]) -> dict[tuple[str, str], tuple[Scored, Scored]]:
     """Pairs of results on the same test images."""
     pairs: dict[tuple[str, str], tuple[Scored, Scored]] = {}
-    for members in _grouped(results, lambda result: result.about["sequence"]):
+    for members in _grouped(results, lambda result: result.about.sequence):
         few = len(members) <= _MOST_FOR_ALL_PAIRS
         chosen = combinations(members, 2) if few else ((m, members[0]) for m in members[1:])
         pairs |= {_names(a, b): (a.scored, b.scored) for a, b in chosen}
@@ -62,8 +62,8 @@ def _family(results: list[Result], suffix: str) -> Family:
         *_sequence_tables(results, suffix),
     ]
     heading = (
-        f"{about['experiment']} on {about['source']} "
-        f"(data {about['fingerprint'][:8]}, split {about['split_key'][:8]})"
+        f"{about.experiment} on {about.source} "
+        f"(data {about.fingerprint[:8]}, split {about.split_key[:8]})"
     )
     shown = [replace(t, caption=with_caveats(t.caption, results)) for t in found if t.rows]
     return Family(heading, results, shown)
@@ -71,8 +71,8 @@ def _family(results: list[Result], suffix: str) -> Family:
 
 def _sequence_tables(results: list[Result], suffix: str) -> list[Table]:
     pairs, combined = {}, []
-    for members in _grouped(results, lambda result: result.about["method_key"]):
-        distinct = len({member.about["sequence"] for member in members}) == len(members)
+    for members in _grouped(results, lambda result: result.about.method_key):
+        distinct = len({member.about.sequence for member in members}) == len(members)
         if not (distinct and all(member.metrics["patient_level"] for member in members)):
             continue
         for first, second in combinations(members, 2):

@@ -13,7 +13,8 @@ from tumorlab.common.errors import InputError
 from tumorlab.common.version import __version__
 from tumorlab.datasets.sources import NAMES
 from tumorlab.evaluation.scored import has_mixed_patients
-from tumorlab.models.registry import ARCHITECTURES
+from tumorlab.models.own import is_own, without_folders
+from tumorlab.models.registry import architecture_of
 from tumorlab.settings.loading import load_settings
 from tumorlab.settings.schema import Settings
 
@@ -35,8 +36,26 @@ class PatientFacts:
         return cls(not known.empty, len(rows) - len(known), mixed)
 
 
-def methods_paragraph(settings: Settings, model: str, facts: Mapping[str, Any]) -> str:
-    """`facts` are what the settings alone do not tell, such as the cohort's counts."""
+@dataclass(frozen=True)
+class MethodFacts:
+    """What the settings alone do not tell. `unchosen` and `calibrated` count folds."""
+
+    images: int
+    groups: int
+    patients: PatientFacts
+    synthetic: bool
+    given_test: bool
+    per_class: int
+    folds: int
+    unchosen: int
+    calibrated: int
+    thresholded: bool
+    precision: str
+    views: int | None
+    learned_from_masks: bool
+
+
+def methods_paragraph(settings: Settings, model: str, facts: MethodFacts) -> str:
     sentences = [
         _data(settings, facts),
         _split(settings, facts),
@@ -44,7 +63,7 @@ def methods_paragraph(settings: Settings, model: str, facts: Mapping[str, Any]) 
         _augmentation(settings, facts),
         _training(settings, model, facts),
         _decision(settings, facts),
-        evaluation_sentences(facts["patients"]),
+        evaluation_sentences(facts.patients),
         f"The analysis used tumorlab {__version__}.",
     ]
     return " ".join(sentences)
@@ -77,7 +96,7 @@ def evaluate_command(settings: Settings, *, other_hospital: bool) -> str:
     words = ["tumorlab", "evaluate", "MODEL", "--data", source]
     if other_hospital:
         words.append("--other-hospital")
-    changed = _changes(settings.flat(), _plain("train", {"data.source": source}, False, False))
+    changed = _changes(settings.flat(), _plain(settings, "train", {"data.source": source}))
     used = {k: v for k, v in changed.items() if k.startswith(("data.", "evaluation.prevalence"))}
     return shlex.join([*words, *_assignments(used)])
 
@@ -90,26 +109,26 @@ def repeat_command(settings: Settings, model: str, *, tune: bool = False) -> str
     built_in = settings.experiment in ("orbital", "brain", "train")
     experiment = settings.experiment if built_in else "train"
     words = ["tumorlab", "tune", experiment] if tune else ["tumorlab", experiment]
-    words += ["--data", source, "--model", model]
-    protocols = {each["protocol"] for each in _plain(experiment, {}, False, False)}
+    words += ["--data", source, "--model", without_folders(model)]
+    protocols = {each["protocol"] for each in _plain(settings, experiment, {})}
     if protocols != {settings.protocol}:
         words += ["--protocol", settings.protocol]
     if settings.quick:
         words.append("--quick")
     used = settings.flat() | (settings.tuning.model_dump() if tune else {})
-    changed = _changes(used, _plain(experiment, given, settings.quick, tune))
+    changed = _changes(used, _plain(settings, experiment, given, tune=tune))
     return shlex.join([*words, *_assignments(changed)])
 
 
 def _plain(
-    experiment: str, given: Mapping[str, Any], quick: bool, tune: bool
+    settings: Settings, experiment: str, given: Mapping[str, Any], *, tune: bool = False
 ) -> list[dict[str, Any]]:
     """What a command would use unasked: in a new workspace, and in this one."""
     plain = []
-    for packaged_only in (True, False):
+    for own in ({}, settings.own_params):
         # A workspace's own values may be valid only together with the run's options.
         with suppress(InputError):
-            loaded = load_settings(experiment, given, quick=quick, packaged_only=packaged_only)
+            loaded = load_settings(experiment, given, own, quick=settings.quick)
             of_a_study = loaded.tuning.model_dump() | {"split.folds": 1} if tune else {}
             plain.append(loaded.flat() | of_a_study)
     return plain
@@ -130,51 +149,53 @@ def _assignments(changes: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _data(settings: Settings, facts: Mapping[str, Any]) -> str:
+def _data(settings: Settings, facts: MethodFacts) -> str:
     unit = "patients with copies of their scans"
-    if not facts["patients"].any_known:
+    if not facts.patients.any_known:
         unit = "copies, and slices that look like neighbours in one scan"
-    shuffled = settings.data.control == "shuffled-labels"
-    return (
-        f"The data were {facts['images']} {'synthetic ' * facts['synthetic']}slices in "
-        f"{facts['groups']} groups ({unit})."
-        + " As a control, labels were permuted between groups."
-        * shuffled
-    )
+    slices = "synthetic slices" if facts.synthetic else "slices"
+    text = f"The data were {facts.images} {slices} in {facts.groups} groups ({unit})."
+    if settings.data.control == "shuffled-labels":
+        text += " As a control, labels were permuted between groups."
+    return text
 
 
-def _split(settings: Settings, facts: Mapping[str, Any]) -> str:
+def _split(settings: Settings, facts: MethodFacts) -> str:
     split = settings.split
     by = "by group" if split.by == "group" else "by image, so that a group can be on both sides"
-    if facts["given_test"]:
+    if facts.given_test:
         return f"A given test set was kept, and the rest was divided {by}."
     if split.folds == 1:
         ratio = ":".join(f"{share:g}" for share in split.proportions)
         return f"One stratified split into training, validation and test ({ratio}) was made {by}."
-    repeats = f" It was repeated {split.repeats} times, and each image's predictions averaged."
-    return (
+    text = (
         f"Stratified {split.folds}-fold cross-validation was done {by}, with a validation part "
-        "taken from each fold's training data." + repeats * (split.repeats > 1)
+        "taken from each fold's training data."
     )
+    if split.repeats > 1:
+        text += f" It was repeated {split.repeats} times, and each image's predictions averaged."
+    return text
 
 
-def _inputs(settings: Settings, facts: Mapping[str, Any]) -> str:
+def _inputs(settings: Settings, facts: MethodFacts) -> str:
     pool = settings.pool
     steps = ["contrast-stretched"]
-    steps += ["cropped to the head by Canny edges"] * (pool.crop == "canny")
-    steps += [f"cropped to the region {pool.region}"] * (pool.region is not None)
+    if pool.crop == "canny":
+        steps.append("cropped to the head by Canny edges")
+    if pool.region is not None:
+        steps.append(f"cropped to the region {pool.region}")
     text = f"Slices were {', '.join(steps)} and resized to {pool.size}×{pool.size}."
-    if not facts["per_class"]:
+    if not facts.per_class:
         return text
     filters = "one set of filters" if pool.filter_choice == "shared" else "filters of its own"
     where = "in training only" if settings.split.copies_in == "training" else "in every split"
     return (
-        f"{text} Each class was oversampled to {facts['per_class']} images with {filters}, and the "
+        f"{text} Each class was oversampled to {facts.per_class} images with {filters}, and the "
         f"copies were used {where}."
     )
 
 
-def _augmentation(settings: Settings, facts: Mapping[str, Any]) -> str:
+def _augmentation(settings: Settings, facts: MethodFacts) -> str:
     augmentation = settings.augmentation
     steps = {
         "horizontal flips": augmentation.flip,
@@ -186,39 +207,42 @@ def _augmentation(settings: Settings, facts: Mapping[str, Any]) -> str:
     }
     if not (used := [step for step, amount in steps.items() if amount]):
         return "Training images were not augmented."
-    views = f"in {facts['views']} fixed views" if facts["views"] else "afresh each epoch"
+    views = f"in {facts.views} fixed views" if facts.views else "afresh each epoch"
     return f"Training images were augmented {views} by {', '.join(used)}."
 
 
-def _training(settings: Settings, model: str, facts: Mapping[str, Any]) -> str:
-    training, architecture = settings.training, ARCHITECTURES[model]
+def _training(settings: Settings, model: str, facts: MethodFacts) -> str:
+    training, architecture = settings.training, architecture_of(model)
     network = architecture.description
     if architecture.weights:
         blocks = training.trainable_blocks * architecture.fine_tunes
         network += f", with {blocks} top block(s) trainable" if blocks else ", frozen"
-    if facts["learned_from_masks"]:
+    if facts.learned_from_masks:
         network += "; training images' masks taught it where to look, and prediction used none"
     stop = f", stopping after {training.patience} without improvement" if training.patience else ""
     kept = "with the lowest validation loss" if training.keep == "best" else "that came last"
-    if unchosen := facts["unchosen"]:
-        where = f"{unchosen} of {facts['folds']} folds"
+    if unchosen := facts.unchosen:
+        where = f"{unchosen} of {facts.folds} folds"
         kept = f"{kept} (in {where} the last, as validation was too small to choose or stop by)"
-    balanced = " Classes, and groups within a class, had equal weight in the loss."
-    return (
-        f"The model was {network}. It was trained in {facts['precision']} with cross-entropy and "
-        f"Adam (learning rate {training.learning_rate:.3g}, batch {training.batch_size}, dropout "
-        f"{training.dropout:.2g}, seed {training.seed}) for up to {training.epochs} epochs{stop}; "
-        f"the epoch {kept} was kept." + balanced * (training.weighting == "balanced")
+    dropout = "" if is_own(model) else f"dropout {training.dropout:.2g}, "
+    text = (
+        f"The model was {network}. It was trained in {facts.precision} with cross-entropy and "
+        f"Adam (learning rate {training.learning_rate:.3g}, batch {training.batch_size}, {dropout}"
+        f"seed {training.seed}) for up to {training.epochs} epochs{stop}; "
+        f"the epoch {kept} was kept."
     )
+    if training.weighting == "balanced":
+        text += " Classes, and groups within a class, had equal weight in the loss."
+    return text
 
 
-def _decision(settings: Settings, facts: Mapping[str, Any]) -> str:
-    calibrated, folds = facts["calibrated"], facts["folds"]
+def _decision(settings: Settings, facts: MethodFacts) -> str:
+    calibrated, folds = facts.calibrated, facts.folds
     text = "Probabilities were not calibrated."
     if calibrated:
         some = "" if calibrated == folds else f" in {calibrated} of {folds} folds"
         text = f"Probabilities were calibrated (slope and intercept) on validation images{some}."
-    if facts["thresholded"]:
+    if facts.thresholded:
         wanted = settings.evaluation.sensitivity
         return f"{text} The threshold was set on validation images for a sensitivity of {wanted}."
     return f"{text} The likeliest class was predicted."

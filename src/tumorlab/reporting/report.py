@@ -37,7 +37,7 @@ def write_report(
         title=title,
         leading=leading,
         families=families,
-        notes_of=lambda results: list(dict.fromkeys(n for r in results for n in r.about["notes"])),
+        notes_of=lambda results: list(dict.fromkeys(n for r in results for n in r.about.notes)),
         tables_of=lambda result: {table.name: table for table in tables_of(result)},
         figures_of=lambda result: _figures(result, _CAPTIONS if alone else _PLOTS),
         plots=_PLOTS,

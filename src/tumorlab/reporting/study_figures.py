@@ -20,7 +20,6 @@ _MOST_CONTOURED = 4
 def draw_study(study: optuna.Study, folder: Path, title: str) -> None:
     """Optuna plots only completed trials, which pruning makes few. The plots that relate settings
     to the objective therefore also take each pruned trial, at the value it had reached."""
-    matplotlib.use("agg")
     from matplotlib import pyplot
 
     reached = optuna.create_study()
@@ -45,7 +44,7 @@ def draw_study(study: optuna.Study, folder: Path, title: str) -> None:
     # Optuna sets a style for good, and marks each of these plots as experimental.
     title = drawable(title)
     style: Any = {"font.size": 8, "font.family": families_for([title])}
-    with warnings.catch_warnings(action="ignore"), matplotlib.rc_context(style):
+    with warnings.catch_warnings(action="ignore"), matplotlib.rc_context(style), pyplot.ioff():
         for name, draw in drawings.items():
             draw()
             drawing = pyplot.gcf()

@@ -49,8 +49,12 @@ class Table:
     def cells(self) -> list[list[str]]:
         return [[row.get(column, "") for column in self.columns] for row in self.rows]
 
+    @property
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.cells, columns=self.columns)
+
     def write(self, folder: Path) -> None:
-        write_csv(folder / f"{self.name}.csv", pd.DataFrame(self.cells, columns=self.columns))
+        write_csv(folder / f"{self.name}.csv", self.frame)
         head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [self.columns, *self.cells])
         lines = [
             r"\begin{table} % needs \usepackage{booktabs}",
@@ -87,6 +91,11 @@ def training_time(result: Result) -> str:
     return f"{result.metrics['train_seconds']:.0f} s" + (f", {cached:.0%} cached" if cached else "")
 
 
+def published_value(result: Result, metric: str) -> str:
+    value = result.about.published.metric(metric) if result.about.published else None
+    return "" if value is None else f"{value:.2f}"
+
+
 def overview(results: Sequence[Result], name: str = "comparison") -> Table:
     rows = []
     for result in results:
@@ -97,8 +106,8 @@ def overview(results: Sequence[Result], name: str = "comparison") -> Table:
         row |= {HEADINGS[key]: estimate(metrics, key) for key in ("balanced_accuracy", "roc_auc")}
         if time := training_time(result):
             row["Training"] = time
-        if published := result.about["published"]:
-            row["Published accuracy"] = f"{published['accuracy']:.2f}"
+        if published := published_value(result, "accuracy"):
+            row["Published accuracy"] = published
         if result.caveat:
             row["Caveat"] = result.caveat.partition(":")[0]
         rows.append(row)
@@ -134,14 +143,14 @@ def tables_of(result: Result) -> list[Table]:
         ),
         "flow": (
             "From files to splits.",
-            [{"Step": step, "Count": count} for step, count in about["flow"]],
+            [{"Step": step, "Count": count} for step, count in about.flow],
         ),
         "characteristics": (
             "Images by class." if result.caveat else "Patients by class.",
             [
-                {"Trait": row["trait"], "Level": row["level"]}
-                | {f"n, {name}": str(row["patients"].get(name, 0)) for name in result.classes}
-                for row in about["characteristics"]
+                {"Trait": row.trait, "Level": row.level}
+                | {f"n, {name}": str(row.patients.get(name, 0)) for name in result.classes}
+                for row in about.characteristics
             ],
         ),
         "subgroups": (
@@ -156,7 +165,7 @@ def tables_of(result: Result) -> list[Table]:
             "Departures from the paper.",
             [
                 {"Setting": key, "Paper": str(its), "This run": str(ours)}
-                for key, (its, ours) in about["departures"].items()
+                for key, (its, ours) in about.departures.items()
             ],
         ),
     }
@@ -168,7 +177,7 @@ def tables_of(result: Result) -> list[Table]:
 
 
 def _metrics(result: Result) -> tuple[str, list[dict[str, str]]]:
-    metrics, published = result.metrics, result.about["published"] or {}
+    metrics = result.metrics
     levels = {"Images": metrics}
     if metrics["patient_level"]:
         levels["Patients"] = metrics["patient_level"]
@@ -180,7 +189,7 @@ def _metrics(result: Result) -> tuple[str, list[dict[str, str]]]:
     rows += [
         {"Metric": heading}
         | {level: estimate(scores, name) for level, scores in levels.items()}
-        | ({"Published": f"{published[name]:.2f}"} if name in published else {})
+        | ({"Published": value} if (value := published_value(result, name)) else {})
         for name, heading in HEADINGS.items()
         if name in metrics
     ]

@@ -13,6 +13,7 @@ from tumorlab.cohorts.classes import healthy_class
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import read_json, write_json
 from tumorlab.evaluation.scored import Scored, by_patient
+from tumorlab.results.about import About
 
 FORMAT = 2
 RESULT_FILE = "result.json"
@@ -24,35 +25,36 @@ CLASSIFIER = Path("data", "classifier")
 class Result:
     """`about` says how the figures came to be.
 
-    `predictions` has a row per test image: image, variant, group, person, fold, threshold, label
-    and predicted (class indices), and p0, p1... `history` has a row per fold and epoch.
+    `predictions` has a row per test case: image, variant, group, person, fold, threshold, label
+    and predicted (class indices), objection (why `predict` would give no class), and p0, p1...
+    `history` has a row per fold and epoch.
     """
 
     folder: Path
-    about: dict[str, Any]
+    about: About
     metrics: dict[str, Any]
     predictions: pd.DataFrame
     history: pd.DataFrame
 
     @property
     def name(self) -> str:
-        return self.about["name"]
+        return self.about.name
 
     @property
     def classes(self) -> list[str]:
-        return self.about["classes"]
+        return self.about.classes
 
     @property
     def marks(self) -> list[str]:
         """Words that must stand beside every figure of this result."""
-        return self.about["marks"]
+        return self.about.marks
 
     @property
     def caveat(self) -> str:
         """A sentence that must stand beside every figure, or nothing."""
-        if self.about["experiment"] == "evaluate" and not self.about["has_patients"]:
+        if self.about.experiment == "evaluate" and not self.about.has_patients:
             return "No patient IDs: several slices may be one patient's, or a training patient's."
-        if not self.about["has_patients"]:
+        if not self.about.has_patients:
             return "No patient IDs: one patient's slices may be in both training and test."
         if (self.predictions.person == "").any():
             return "Some patient IDs are missing: those patients may be in both training and test."
@@ -85,7 +87,11 @@ class Result:
             "predictions": self.predictions.to_dict("list"),
             "history": self.history.to_dict("list"),
         }
-        content = {"format": FORMAT, "about": self.about, "metrics": self.metrics}
+        content = {
+            "format": FORMAT,
+            "about": self.about.model_dump(mode="json"),
+            "metrics": self.metrics,
+        }
         write_json(self.folder / RESULT_FILE, content | tables)
 
     @classmethod
@@ -101,7 +107,7 @@ class Result:
             # Format 1 let groups of copies stand in for unknown patients.
             tables[0]["person"] = ""
             saved["metrics"]["patient_level"] = None
-        return cls(folder, saved["about"], saved["metrics"], *tables)
+        return cls(folder, About(**saved["about"]), saved["metrics"], *tables)
 
 
 def marked(text: str, *marks: Iterable[str]) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from tumorlab.common import workspace
 from tumorlab.common.errors import InputError, listing
+from tumorlab.common.workspace import Workspace
 from tumorlab.settings.schema import BESIDE_THE_RUN, Range, Settings
 
 _CASES = {"default", "paper", "demo"}
@@ -19,19 +19,24 @@ _SECTIONS = {"data", "pool", "split", "augmentation", "training", "evaluation", 
 _NOT_EXPERIMENTS = {"defaults", "quick"}
 
 
+def own_params(workspace: Workspace) -> dict[str, Any]:
+    file = workspace.project / "params.yaml"
+    return read_yaml(file) if file.is_file() else {}
+
+
 def load_settings(
     experiment: str,
     overrides: Mapping[str, Any] | None = None,
+    own: Mapping[str, Any] | None = None,
     *,
     quick: bool = False,
-    packaged_only: bool = False,
 ) -> Settings:
-    """Later wins: the packaged params.yaml, the workspace's, `quick`, then `overrides`.
+    """Later wins: the packaged params.yaml, the workspace's `own`, `quick`, then `overrides`.
 
     A key of `overrides` is `training.epochs`, or `epochs`, or `orbital.training.epochs`. They may
     also be nested, as in params.yaml.
     """
-    layers = [_packaged()] if packaged_only else _layers()
+    layers = [_packaged(), own or {}]
     names = _experiments(layers)
     if experiment not in names:
         raise InputError(f"Unknown experiment {experiment!r}. Choose one of {', '.join(names)}.")
@@ -45,16 +50,25 @@ def load_settings(
             values |= _with_full_keys(layer.get("quick") or {}, values, experiment)
         if not oversamples:
             values["pool.per_class"] = "none"
-    values |= _with_full_keys(_unnested(overrides or {}, experiment, quick), values, experiment)
-    cases = ["demo"] * (values["data.source"] == "demo") + [str(values["protocol"]), "default"]
+    given = _unnested(overrides or {}, experiment, names, quick)
+    values |= _with_full_keys(given, values, experiment)
+    cases = [str(values["protocol"]), "default"]
+    if values["data.source"] == "demo":
+        cases.insert(0, "demo")
     chosen = {key: _choose(key, value, cases) for key, value in values.items()}
-    return _validate({"experiment": experiment, "quick": quick} | chosen)
+    return _validate({"experiment": experiment, "quick": quick, "own_params": own or {}} | chosen)
 
 
-def load_tuning_settings(experiment: str, overrides: Mapping[str, Any], *, quick: bool) -> Settings:
+def load_tuning_settings(
+    experiment: str,
+    overrides: Mapping[str, Any],
+    own: Mapping[str, Any] | None = None,
+    *,
+    quick: bool,
+) -> Settings:
     """A study has one split by default, and no trial passes a stated number of epochs."""
-    overrides = _unnested(overrides, experiment, quick)
-    settings = load_settings(experiment, later_wins({"folds": 1}, overrides), quick=quick)
+    overrides = _unnested(overrides, experiment, _experiments([_packaged(), own or {}]), quick)
+    settings = load_settings(experiment, later_wins({"folds": 1}, overrides), own, quick=quick)
     space, most = dict(settings.tuning.space), settings.training.epochs
     stated = any(key.rpartition(".")[2] == "epochs" for key in overrides)
     if stated or quick or settings.data.source == "demo":
@@ -99,7 +113,7 @@ def as_published(settings: Settings) -> Settings:
     packaged = _packaged().get(settings.experiment, {}).get("published")
     own = settings.published.settings if settings.published else {}
     stated = {"protocol": "paper", "data.source": "", **(packaged["settings"] if packaged else own)}
-    return load_settings(settings.experiment, stated, packaged_only=bool(packaged))
+    return load_settings(settings.experiment, stated, None if packaged else settings.own_params)
 
 
 def departures(settings: Settings) -> dict[str, tuple[Any, Any]]:
@@ -140,11 +154,6 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
-def _layers() -> list[dict[str, Any]]:
-    own = workspace.project_folder() / "params.yaml"
-    return [_packaged(), read_yaml(own)] if own.is_file() else [_packaged()]
-
-
 @cache
 def _packaged() -> dict[str, Any]:
     return read_yaml(Path(__file__).with_name("params.yaml"))
@@ -154,11 +163,13 @@ def _experiments(layers: Iterable[Mapping[str, Any]]) -> list[str]:
     return sorted({name for layer in layers for name in layer} - _NOT_EXPERIMENTS)
 
 
-def _unnested(overrides: Mapping[str, Any], experiment: str, quick: bool) -> dict[str, Any]:
+def _unnested(
+    overrides: Mapping[str, Any], experiment: str, experiments: Iterable[str], quick: bool
+) -> dict[str, Any]:
     """Dotted keys from params.yaml's layout, of which other experiments' entries do not count."""
     applying = ["defaults", experiment, "quick"] if quick else ["defaults", experiment]
     nested = [_flatten(overrides[name], name) for name in applying if overrides.get(name)]
-    entries = {*_experiments(_layers()), *_NOT_EXPERIMENTS}
+    entries = {*experiments, *_NOT_EXPERIMENTS}
     rest = {key: value for key, value in overrides.items() if key not in entries}
     return later_wins(*nested, _flatten(rest, "the settings"))
 

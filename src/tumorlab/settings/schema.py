@@ -11,15 +11,12 @@ from pydantic import (
     model_validator,
 )
 
-from tumorlab.inputs.filters import parse_filter
-from tumorlab.models.registry import check_model_name
-
 
 def _as_list(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
-BESIDE_THE_RUN = {"experiment", "quick", "tuning", "published"}
+BESIDE_THE_RUN = {"experiment", "quick", "tuning", "published", "own_params"}
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -78,13 +75,6 @@ class PoolSettings(Preprocessing):
     normal_filters: Names
     tumor_filters: Names
 
-    @field_validator("normal_filters", "tumor_filters")
-    @classmethod
-    def _filters_exist(cls, filters: Names) -> Names:
-        for text in filters:
-            parse_filter(text)
-        return filters
-
     @property
     def preprocessing(self) -> Preprocessing:
         return Preprocessing(region=self.region, crop=self.crop, size=self.size)
@@ -130,8 +120,8 @@ class TrainingSettings(Section):
 
     @field_validator("models")
     @classmethod
-    def _models_exist(cls, models: Names) -> Names:
-        return tuple(dict.fromkeys(map(check_model_name, models)))
+    def _named_once(cls, models: Names) -> Names:
+        return tuple(dict.fromkeys(name if ":" in name else name.lower() for name in models))
 
 
 class EvaluationSettings(Section):
@@ -181,6 +171,7 @@ class Settings(Section):
     evaluation: EvaluationSettings
     tuning: TuningSettings
     published: Published | None
+    own_params: dict[str, Any] = Field(repr=False)  # the workspace's params.yaml
 
     @property
     def leaky(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 from urllib.request import url2pathname
 
-from tumorlab.common import workspace
+from tumorlab.common.workspace import Workspace, sqlite_uri
 
 EXPERIMENT = "tumorlab"
 _PLACES = (
@@ -19,9 +19,9 @@ _PLACES = (
 )
 
 
-def follow_move() -> None:
+def follow_move(workspace: Workspace) -> None:
     """Point the store in use at the `mlruns` beside it, if it was made somewhere else."""
-    database = _database()
+    database = _database(workspace)
     if database is None:
         return
     here = database.with_name("mlruns")
@@ -33,9 +33,9 @@ def follow_move() -> None:
                 _move_column(connection, table, column, before, here)
 
 
-def _database() -> Path | None:
-    own = workspace.root() / "mlflow.db"
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or workspace.sqlite_uri(own)
+def _database(workspace: Workspace) -> Path | None:
+    own = workspace.root / "mlflow.db"
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(own)
     database = Path(unquote(uri.removeprefix("sqlite:///"))).absolute()
     in_a_workspace = database == own or database.with_name(".tumorlab").is_dir()
     return database if in_a_workspace and database.name == own.name and database.is_file() else None
@@ -44,9 +44,9 @@ def _database() -> Path | None:
 def _move_column(
     connection: sqlite3.Connection, table: str, column: str, before: str, here: Path
 ) -> None:
-    old_root = _as_path(before)
+    old_root = as_path(before)
     for row, place in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
-        old = _as_path(place or "")
+        old = as_path(place or "")
         if old.is_relative_to(old_root):
             new = here / old.relative_to(old_root)
             # Files that were left behind stay within reach.
@@ -55,5 +55,5 @@ def _move_column(
                 connection.execute(update, [new.as_uri(), row])
 
 
-def _as_path(place: str) -> Path:
+def as_path(place: str) -> Path:
     return Path(url2pathname(place.removeprefix("file://")) if place.startswith("file:") else place)

@@ -16,6 +16,8 @@ from typing import Any
 from mlflow.tracking.default_experiment.abstract_context import DefaultExperimentProvider
 from mlflow.utils.import_hooks import register_post_import_hook
 
+from tumorlab.common.surroundings import borrowed_process
+from tumorlab.common.workspace import Workspace
 from tumorlab.tracking.moves import follow_move
 
 _MARKER = Path("src", "tumorlab", "tracking", "plugin.py")
@@ -42,6 +44,11 @@ def _launched_project() -> Path | None:
     return project.resolve() if (project / _MARKER).is_file() else None
 
 
+def _workspace_of(project: Path) -> Workspace:
+    with contextlib.chdir(project):
+        return Workspace.find()
+
+
 def _choose_experiments(cli: Any) -> None:
     """Open the workspace's store before `mlflow run` can create one of its own elsewhere."""
     mlflows_own = cli.projects._resolve_experiment_id
@@ -51,10 +58,16 @@ def _choose_experiments(cli: Any) -> None:
         if project is None:
             return mlflows_own(experiment_name, experiment_id)
 
-        from tumorlab.tracking import store
+        import mlflow
 
-        with contextlib.chdir(project):
-            opened = store.connect(experiment_name)[1]
+        from tumorlab.tracking.store import Store
+
+        # This process and the one that it launches are tumorlab's.
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        with borrowed_process():
+            store = Store(_workspace_of(project), experiment=experiment_name)
+            opened = store.experiment_id
+        mlflow.set_tracking_uri(store.uri)
         return experiment_id or opened
 
     cli.projects._resolve_experiment_id = resolve
@@ -82,6 +95,7 @@ def _prepare_launch(
     from mlflow.projects import utils
 
     from tumorlab.tracking.runs import held_open
+    from tumorlab.tracking.store import Store
 
     if config[utils.PROJECT_ENV_MANAGER] is None:
         config[utils.PROJECT_ENV_MANAGER] = "local"
@@ -92,12 +106,12 @@ def _prepare_launch(
     given = config.get(utils.MLFLOW_LOCAL_BACKEND_RUN_ID_CONFIG)
     run = utils.get_or_create_run(given, uri, experiment_id, folder, version, entry_point, params)
     config[utils.MLFLOW_LOCAL_BACKEND_RUN_ID_CONFIG] = run.info.run_id
-    with contextlib.chdir(uri):
-        _UNTIL_EXIT.enter_context(held_open(run.info.run_id))
+    with borrowed_process():
+        _UNTIL_EXIT.enter_context(held_open(Store(_workspace_of(Path(uri))), run.info.run_id))
 
 
 register_post_import_hook(_replace_local_backend, "mlflow.projects.backend.loader")
 register_post_import_hook(_choose_experiments, "mlflow.cli")
 # MLflow's own commands, such as `mlflow models serve`, may be the first in a workspace that moved.
 with contextlib.suppress(sqlite3.Error, OSError):
-    follow_move()
+    follow_move(Workspace.find())

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import mlflow
 import pandas as pd
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
 from tumorlab.common.errors import InputError
+from tumorlab.results.about import RunFacts
 from tumorlab.results.result import RESULT_FILE, Result
-from tumorlab.tracking import store
 from tumorlab.tracking.runs import Run
+from tumorlab.tracking.store import FAULTS, Store, store_faults
 
 _CURVES = {
     "loss": "loss",
@@ -23,24 +23,22 @@ _CURVES = {
 }
 
 
-def log_context(run: Run, about: Mapping[str, Any]) -> None:
+def log_context(run: Run, about: RunFacts) -> None:
     """What parents and children alike record: settings, data, marks and warnings."""
-    departures = [
-        f"{key}: {ours} (paper: {its})" for key, (its, ours) in about["departures"].items()
-    ]
+    departures = [f"{key}: {ours} (paper: {its})" for key, (its, ours) in about.departures.items()]
     run.log(
-        params=about["settings"] | {"data.fingerprint": about["fingerprint"]},
+        params=about.settings | {"data.fingerprint": about.fingerprint},
         tags={
-            "tumorlab.experiment": about["experiment"],
-            "tumorlab.marks": ", ".join(about["marks"]) or "none",
+            "tumorlab.experiment": about.experiment,
+            "tumorlab.marks": ", ".join(about.marks) or "none",
             "tumorlab.departures": "; ".join(departures) or "none",
-            "mlflow.note.content": "\n\n".join(about["notes"]),
+            "mlflow.note.content": "\n\n".join(about.notes),
         },
     )
-    name = f"{about['source']}{' (synthetic)' * ('synthetic' in about['marks'])}"
-    source = json.dumps({"tags": {"tumorlab.fingerprint": about["fingerprint"]}})
-    profile = json.dumps({"num_rows": about["cohort_images"]})
-    dataset = Dataset(name, about["fingerprint"], "code", source, profile=profile)
+    name = f"{about.source} (synthetic)" if "synthetic" in about.marks else about.source
+    source = json.dumps({"tags": {"tumorlab.fingerprint": about.fingerprint}})
+    profile = json.dumps({"num_rows": about.cohort_images})
+    dataset = Dataset(name, about.fingerprint, "code", source, profile=profile)
     context = [InputTag("mlflow.data.context", "cohort")]
     run.client.log_inputs(run.id, [DatasetInput(dataset, context)])
 
@@ -52,12 +50,12 @@ def log_result(run: Run, result: Result) -> None:
     if result.metrics["patient_level"]:
         metrics |= headline_metrics(result.metrics["patient_level"], "patient_")
     run.log(
-        params={"model": about["model"], "sequence": about["sequence"] or "none"},
+        params={"model": about.model, "sequence": about.sequence or "none"},
         metrics=metrics,
         tags={
-            "tumorlab.result": about["configuration"],
-            "tumorlab.sketch": " ".join(about["sketch"]),
-            "tumorlab.precision": about["precision"],
+            "tumorlab.result": about.configuration,
+            "tumorlab.sketch": " ".join(about.sketch),
+            "tumorlab.precision": about.precision,
             "tumorlab.caveat": result.caveat or "none",
         },
         curves=_curves(result),
@@ -65,10 +63,10 @@ def log_result(run: Run, result: Result) -> None:
     run.log_files(path for path in result.folder.iterdir() if path.name != "model")
 
 
-def log_summary(run: Run, folder: Path, columns: list[str], cells: list[list[str]]) -> None:
+def log_summary(run: Run, folder: Path, table: pd.DataFrame) -> None:
     """A report's files, and its first table in the form that the UI shows as a table."""
     run.log_files(folder.iterdir())
-    run.client.log_table(run.id, pd.DataFrame(cells, columns=columns), "comparison.json")
+    run.client.log_table(run.id, table, "comparison.json")
 
 
 def headline_metrics(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
@@ -79,56 +77,47 @@ def headline_metrics(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, 
     return {f"{prefix}{name}": value for name, value in numbers.items()}
 
 
-def count_configurations(sketch: list[str], including: str) -> int | None:
+def count_configurations(store: Store, sketch: list[str], including: str) -> int | None:
     """How many the store has tested on a cohort with these images; None if it does not answer."""
     try:
-        tags = [run.data.tags for run in search_runs("tags.`tumorlab.result` LIKE '%'")]
-    except store.FAULTS:
+        tags = [run.data.tags for run in store.search_runs("tags.`tumorlab.result` LIKE '%'")]
+    except FAULTS:
         return None
     related = [each for each in tags if set(sketch) & set(each["tumorlab.sketch"].split())]
     return len({including, *(each["tumorlab.result"] for each in related)})
 
 
-def finished_with(configuration: str) -> str | None:
+def finished_with(store: Store, configuration: str) -> str | None:
     """The latest finished run of exactly this data, model and settings."""
-    runs = search_runs(f"tags.`tumorlab.result` = '{configuration}' AND status = 'FINISHED'")
+    runs = store.search_runs(f"tags.`tumorlab.result` = '{configuration}' AND status = 'FINISHED'")
     return next((run.info.run_id for run in runs), None)
 
 
-def result_runs(run_id: str | None = None) -> list[str]:
+def result_runs(store: Store, run_id: str | None = None) -> list[str]:
     """The finished runs with a result at or under `run_id`, or in the whole store. Newest first."""
     if run_id is None:
-        runs = search_runs("tags.`tumorlab.result` LIKE '%' AND status = 'FINISHED'")
+        runs = store.search_runs("tags.`tumorlab.result` LIKE '%' AND status = 'FINISHED'")
         return [run.info.run_id for run in runs]
     try:
-        run = store.connect()[0].get_run(run_id)
-    except store.FAULTS as fault:
+        run = store.client.get_run(run_id)
+    except FAULTS as fault:
         raise InputError(
             f"{run_id!r} is neither a results folder nor a run in the MLflow store. "
             "`tumorlab ui` shows the run IDs."
         ) from fault
     if "tumorlab.result" in run.data.tags:
         return [run_id] if run.info.status == "FINISHED" else []
-    children = search_runs(f"tags.`mlflow.parentRunId` = '{run.info.run_id}'")
-    return [found for child in children for found in result_runs(child.info.run_id)]
+    children = store.search_runs(f"tags.`mlflow.parentRunId` = '{run.info.run_id}'")
+    return [found for child in children for found in result_runs(store, child.info.run_id)]
 
 
-def download_result(run_id: str, into: Path) -> Result:
-    client, _ = store.connect()
+def download_result(store: Store, run_id: str, into: Path) -> Result:
     folder = into / run_id
     folder.mkdir(parents=True, exist_ok=True)
-    with store.store_faults():
+    with store_faults():
         for path in (RESULT_FILE, "figures"):
-            client.download_artifacts(run_id, path, str(folder))
+            store.client.download_artifacts(run_id, path, str(folder))
     return Result.read(folder)
-
-
-def search_runs(condition: str) -> Iterator[mlflow.entities.Run]:
-    client, _ = store.connect()
-    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    yield from (page := client.search_runs(experiments, condition))
-    while page.token:
-        yield from (page := client.search_runs(experiments, condition, page_token=page.token))
 
 
 def _curves(result: Result) -> Iterator[tuple[str, int, float]]:

@@ -15,17 +15,19 @@ import mlflow
 from filelock import FileLock, Timeout
 from mlflow.entities import Metric, Param, RunTag
 
-from tumorlab.common import workspace
 from tumorlab.common.files import code_digest, digest
 from tumorlab.common.version import __version__
-from tumorlab.tracking import store
+from tumorlab.tracking.store import FAULTS, Store, store_faults
 
 
 @dataclass(frozen=True)
 class Run:
-    client: mlflow.MlflowClient
-    experiment_id: str
+    store: Store
     id: str
+
+    @property
+    def client(self) -> mlflow.MlflowClient:
+        return self.store.client
 
     def log(
         self,
@@ -53,45 +55,38 @@ class Run:
 
 @contextmanager
 def start_run(
-    name: str,
-    parent: Run | None = None,
-    started: float | None = None,
-    tags: dict[str, str] | None = None,
+    under: Store | Run, name: str, started: float | None = None, tags: dict[str, str] | None = None
 ) -> Iterator[Run]:
-    """A run without a parent takes over the one that `mlflow run` made for this process."""
-    store.quiet_logs()
-    client, experiment_id = store.connect()
-    tags = {
-        "mlflow.runName": name,
-        "tumorlab.version": __version__,
-        **_provenance(),
-        **(tags or {}),
-    }
-    with store.store_faults():
-        if parent is None:
-            close_abandoned_runs()
+    """A run of its own in a store, or the child of another."""
+    store = under.store if isinstance(under, Run) else under
+    client, experiment_id = store.client, store.experiment_id
+    tags = {"mlflow.runName": name, "tumorlab.version": __version__} | _provenance() | (tags or {})
+    with store_faults():
+        if isinstance(under, Run):
+            tags["mlflow.parentRunId"] = under.id
         else:
-            tags["mlflow.parentRunId"] = parent.id
-        if run_id := os.environ.pop("MLFLOW_RUN_ID", None):
-            Run(client, experiment_id, run_id).log(tags=tags)
+            close_abandoned_runs(store)
+        run_id, store.launched_run = store.launched_run, None
+        if run_id:
+            Run(store, run_id).log(tags=tags)
         else:
             start_time = int(started * 1000) if started else None
             run_id = client.create_run(experiment_id, start_time, tags).info.run_id
-        with held_open(run_id):
+        with held_open(store, run_id):
             try:
-                yield Run(client, experiment_id, run_id)
+                yield Run(store, run_id)
             except BaseException as reason:
                 status = "FAILED" if isinstance(reason, Exception) else "KILLED"
-                with suppress(*store.FAULTS):
+                with suppress(*FAULTS):
                     client.set_terminated(run_id, status)
                 raise
             client.set_terminated(run_id)
 
 
 @contextmanager
-def held_open(run_id: str) -> Iterator[None]:
+def held_open(store: Store, run_id: str) -> Iterator[None]:
     """Leave a note that outlives a failure, locked for as long as this process lives."""
-    note = _open_runs() / f"{run_id}.{os.getpid()}"
+    note = _open_runs(store) / f"{run_id}.{os.getpid()}"
     with FileLock(f"{note}.lock"):
         note.touch()
         yield
@@ -99,22 +94,18 @@ def held_open(run_id: str) -> Iterator[None]:
     Path(f"{note}.lock").unlink(missing_ok=True)
 
 
-def close_abandoned_runs() -> None:
-    client, _ = store.connect()
-    for note in [note for note in _open_runs().iterdir() if note.suffix != ".lock"]:
+def close_abandoned_runs(store: Store) -> None:
+    for note in [note for note in _open_runs(store).iterdir() if note.suffix != ".lock"]:
         with suppress(Timeout):
-            with FileLock(f"{note}.lock", timeout=0), suppress(*store.FAULTS):
-                if client.get_run(note.stem).info.status == "RUNNING":
-                    client.set_terminated(note.stem, "KILLED")
+            with FileLock(f"{note}.lock", timeout=0), suppress(*FAULTS):
+                if store.client.get_run(note.stem).info.status == "RUNNING":
+                    store.client.set_terminated(note.stem, "KILLED")
             note.unlink(missing_ok=True)
             Path(f"{note}.lock").unlink(missing_ok=True)
 
 
-def _open_runs() -> Path:
-    uri = store.tracking_uri()
-    return workspace.local_folder(
-        f"open-runs/{'own' if uri == store.default_uri() else digest(uri)}"
-    )
+def _open_runs(store: Store) -> Path:
+    return store.workspace.local(f"open-runs/{'own' if store.is_workspaces else digest(store.uri)}")
 
 
 @cache

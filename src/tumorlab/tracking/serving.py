@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from tumorlab.common.errors import InputError
+from tumorlab.common.surroundings import borrowed_process
 from tumorlab.inference.classifier import Classifier
-from tumorlab.inference.prediction import predict_slices
+from tumorlab.inference.prediction import Case, answer_cases
 from tumorlab.inference.saving import load_classifier
-from tumorlab.reading import Slice, read_bytes
+from tumorlab.reading import read_bytes
 
 
 class ServedModel:
@@ -21,17 +22,21 @@ class ServedModel:
         """A row per slice of each file's bytes in `image`. A bad file's row has an `error`."""
         rows: list[dict[str, Any]] = []
 
-        def slices() -> Iterator[tuple[int, Slice, str]]:
+        def cases() -> Iterator[Case[dict[str, Any]]]:
             for position, content in enumerate(model_input["image"]):
                 try:
-                    pieces, sequence = read_bytes(bytes(content))
-                    yield from ((position, piece, sequence) for piece in pieces)
+                    slices, sequence = read_bytes(bytes(content))
                 except InputError as error:
                     rows.append({"input": position, "error": str(error)})
+                    continue
+                for piece in slices:
+                    yield Case.of_slice({"input": position, "slice": piece.number}, piece, sequence)
 
-        for position, piece, answer, _ in predict_slices(self._classifier, slices()):
-            rows.append({"input": position, "slice": piece.number} | answer)
-        probabilities = [f"p_{name}" for name in self._classifier.classes]
+        classes = self._classifier.classes
+        with borrowed_process():
+            for case, answer in answer_cases(self._classifier, cases()):
+                rows.append(case.origin | answer.as_row(classes))
+        probabilities = [f"p_{name}" for name in classes]
         columns = ["input", "slice", "predicted", *probabilities, "answered_by", "note", "error"]
         table = pd.DataFrame(sorted(rows, key=lambda row: row["input"]), None, columns, object)
         # None and not NaN, which is not JSON.

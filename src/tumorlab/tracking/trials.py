@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from optuna.trial import FrozenTrial
 
 from tumorlab.results.result import marked
-from tumorlab.tracking.results import search_runs
 from tumorlab.tracking.runs import Run, start_run
 
 
@@ -14,7 +13,7 @@ def adopt_trials(
 ) -> None:
     """Gather under `parent` the trials of earlier commands, logging any that they did not."""
     logged = set()
-    for run in search_runs(f"tags.`tumorlab.study` = '{study}'"):
+    for run in parent.store.search_runs(f"tags.`tumorlab.study` = '{study}'"):
         if run.info.status == "FINISHED":
             parent.client.set_tag(run.info.run_id, "mlflow.parentRunId", parent.id)
             logged.add(int(run.data.params["trial"]))
@@ -30,7 +29,7 @@ def log_trial(parent: Run, study: str, trial: FrozenTrial, marks: Sequence[str])
     ending = "" if facts["ending"] == "complete" else f" ({facts['ending']})"
     name = marked(f"{study.rpartition('-')[0]} trial {trial.number}{ending}", marks)
     started = trial.datetime_start.timestamp() if trial.datetime_start else None
-    with start_run(name, parent, started, {"tumorlab.study": study}) as run:
+    with start_run(parent, name, started, {"tumorlab.study": study}) as run:
         run.log(
             params=trial.params | {"trial": trial.number},
             metrics={

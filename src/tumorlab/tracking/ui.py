@@ -7,37 +7,35 @@ from collections.abc import Callable
 
 import psutil
 
-from tumorlab.common import workspace
 from tumorlab.common.errors import InputError
-from tumorlab.tracking import store
 from tumorlab.tracking.runs import close_abandoned_runs
+from tumorlab.tracking.store import Store
 
 _HOST = "127.0.0.1"
 _COLUMNS = ("accuracy", "balanced_accuracy", "roc_auc", "train_seconds")
 
 
-def serve_ui(port: int, announce: Callable[[str], None]) -> None:
+def serve_ui(store: Store, port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted, announcing the runs' link. A tracking server is its own UI."""
-    store.quiet_logs()
-    client, experiment_id = store.connect()
-    close_abandoned_runs()
+    client, experiment_id, workspace = store.client, store.experiment_id, store.workspace
+    close_abandoned_runs(store)
     # A shared view, because the UI's own shows no metrics.
     view = {"selectedColumns": [f"metrics.`{name}`" for name in _COLUMNS]}
     client.set_experiment_tag(experiment_id, "mlflow.sharedViewState.tumorlab", json.dumps(view))
     query = "workflowType=machine_learning&viewStateShareKey=tumorlab"
     page = f"/#/experiments/{experiment_id}/runs?{query}"
-    uri = store.tracking_uri()
+    uri = store.uri
     if uri.startswith("http"):
         announce(uri.rstrip("/") + page)
         return
     if _answers(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
-    log = workspace.local_folder("logs") / "ui.log"
+    log = workspace.local("logs") / "ui.log"
     options = ["--backend-store-uri", uri, "--host", _HOST, "--port", str(port), "--workers", "1"]
     with log.open("wb") as output:
         server = psutil.Popen(
             [sys.executable, "-m", "mlflow", "server", *options],
-            cwd=workspace.root(),
+            cwd=workspace.root,
             env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
             stdout=output,
             stderr=subprocess.STDOUT,

@@ -2,21 +2,23 @@
 
 import math
 import os
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from tumorlab.common import cores, workspace
+from tumorlab.common import cores
 from tumorlab.common.cache import Cache
 from tumorlab.common.files import code_digest, digest
 from tumorlab.common.seeds import seed_of
+from tumorlab.common.workspace import Workspace
 from tumorlab.inputs.augmentation import Augmenter
 from tumorlab.models.backend import ON_GPU, keras, tf
-from tumorlab.models.network import Network
-from tumorlab.training.task import Rows, Task
+from tumorlab.models.network import Network, owners_of, slices_of
+from tumorlab.reading import pixel_hash
+from tumorlab.training.task import Cases, Task
 
 # Loaded at a time: enough to keep every core busy, yet so little that its memory is reused.
 _BLOCK_ROWS, _BLOCK_BYTES = 256, 2**24
@@ -28,7 +30,17 @@ _GIGABYTE = 2**30
 _LIBRARIES = (tf.__version__, keras.__version__, version("albumentations"), ON_GPU)
 
 
-class Inputs:
+class Fed(NamedTuple):
+    """A batch: the positions of its cases and of their slices, each slice's input, and each
+    slice's case, counted within the batch."""
+
+    cases: np.ndarray
+    slices: np.ndarray
+    inputs: np.ndarray
+    owners: np.ndarray
+
+
+class Feed:
     """`view` numbers an augmented view; None is the image as it is."""
 
     def __init__(self, task: Task, network: Network) -> None:
@@ -42,8 +54,9 @@ class Inputs:
         row_bytes = math.prod(self._shape) * spec.dtype.size
         most = _BLOCK_ROWS if network.trunk else _PIXEL_ROWS
         self._block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, most))
-        self._cache = Cache(workspace.local_folder("features"), _cache_limit(task, row_bytes))
-        trunk = asdict(task.blueprint) | {"classes": None}
+        folder = task.feature_cache or Workspace.find().local("features")
+        self._cache = Cache(folder, _cache_limit(task, row_bytes))
+        trunk = task.blueprint.described() | {"classes": None}
         self._trunk_key = digest(
             trunk, code_digest("models/*.py", "architectures/*.py"), _LIBRARIES
         )
@@ -54,28 +67,38 @@ class Inputs:
         )
 
     def batches(
-        self, rows: Rows, order: np.ndarray, size: int, view: int | None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each batch's positions in `rows`, and its inputs. The next block loads meanwhile."""
-        blocks = _blocks(order, size * max(1, self._block // size))
+        self, cases: Cases, order: np.ndarray, size: int, view: int | None
+    ) -> Iterator[Fed]:
+        """Batches of `size` cases. The next block of them loads meanwhile."""
+        blocks = _blocks(order, size * max(1, int(self._block / cases.sizes.mean()) // size))
+        slices = [slices_of(cases.sizes, block) for block in blocks]
         loads = (
-            cores.loader().submit(self._load, rows.slots[block], rows.names[block], view)
-            for block in blocks
+            cores.loader().submit(self._load, cases.slots[at], cases.names[at], view)
+            for at in slices
         )
         loading = next(loads)
-        for block in blocks:
-            inputs = loading.result()
+        for block, at in zip(blocks, slices, strict=True):
+            inputs, first = loading.result(), 0
             loading = next(loads, loading)
-            for first in range(0, len(block), size):
-                yield block[first : first + size], inputs[first : first + size]
+            for batch in _blocks(block, size):
+                owners = owners_of(cases.sizes[batch])
+                own = slice(first, first + len(owners))
+                yield Fed(batch, at[own], inputs[own], owners)
+                first = own.stop
 
-    def unchanged(self, rows: Rows) -> Iterator[np.ndarray]:
-        for _, inputs in self.batches(rows, np.arange(len(rows)), self._block, None):
-            yield inputs
+    def unchanged(self, cases: Cases) -> Iterator[Fed]:
+        size = max(1, int(self._block / cases.sizes.mean()))
+        return self.batches(cases, np.arange(len(cases)), size, None)
+
+    def embed(self, images: np.ndarray) -> np.ndarray:
+        """As `Network.embed`, through the cache."""
+        if self._network.trunk is None:
+            return images
+        return self._features([pixel_hash(image) for image in images], lambda at: images[at])
 
     def lesions(self, rows: np.ndarray, view: int | None) -> np.ndarray:
         """(rows, grid, grid): the share of each cell that is lesion, in this view of these training
-        rows. All 0 for a row without a mask."""
+        slices. All 0 for one without a mask."""
         grid, lesions = self._network.lesion_grid, self._task.lesions
         if lesions is None:
             return np.zeros((len(rows), grid, grid), np.float32)
@@ -93,13 +116,20 @@ class Inputs:
     def _load(self, slots: np.ndarray, names: np.ndarray, view: int | None) -> np.ndarray:
         if self._network.trunk is None:
             return self._pixels(slots, names, view)
-        suffix = "" if view is None else f"{self._views_key}/{view}"
-        keys = [f"{self._trunk_key}/{name}/{suffix}" for name in names]
+        if view is None:
+            pictures = [name.partition("/")[0] for name in names]
+        else:
+            pictures = [f"{name}/{self._views_key}/{view}" for name in names]
+        return self._features(pictures, lambda at: self._pixels(slots[at], names[at], view))
+
+    def _features(
+        self, pictures: Sequence[str], pixels_at: Callable[[list[int]], np.ndarray]
+    ) -> np.ndarray:
+        keys = [f"{self._trunk_key}/{picture}" for picture in pictures]
         found = self._cache.read(keys)
         self.cached_views += sum(key in found for key in keys)
         if missing := {key: index for index, key in enumerate(keys) if key not in found}:
-            at = list(missing.values())
-            features = self._network.embed(self._pixels(slots[at], names[at], view))
+            features = self._network.embed(pixels_at(list(missing.values())))
             computed = {
                 key: memoryview(row.tobytes()) for key, row in zip(missing, features, strict=True)
             }
@@ -125,7 +155,7 @@ def _cache_limit(task: Task, row_bytes: int) -> float:
     if gigabytes := os.environ.get("TUMORLAB_CACHE_GB"):
         return float(gigabytes) * _GIGABYTE
     views = min(task.training.epochs, task.augmentation.views or task.training.epochs)
-    return max(4 * _GIGABYTE, _ALL_FOLDS * len(task.train) * (1 + views) * row_bytes)
+    return max(4 * _GIGABYTE, _ALL_FOLDS * len(task.train.slots) * (1 + views) * row_bytes)
 
 
 def _blocks(rows: np.ndarray, size: int) -> list[np.ndarray]:

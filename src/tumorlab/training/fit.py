@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from tumorlab.common.seeds import generator
-from tumorlab.models.network import weights_of
 from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
-from tumorlab.training.feed import Inputs
-from tumorlab.training.task import Fitted, Rows, Task
+from tumorlab.training.feed import Feed
+from tumorlab.training.task import Cases, Fitted, Task
 from tumorlab.training.trainer import Batch, Trainer, trainer_for
 
 # Hears the history after each epoch, and returns True to end the fit there.
@@ -33,19 +32,19 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
     trainer.start(random, settings.learning_rate, settings.adam_epsilon)
     if state:
         trainer.restore(state)
-    inputs = Inputs(task, trainer.network)
+    feed = Feed(task, trainer.network)
     pause = trainer.network.top.count_params() // _WEIGHTS_PER_SECOND
     clock = saved = time.perf_counter()
     while not fitted.finished:
         epoch = len(fitted.history) + 1
-        record, probabilities = _run_epoch(task, trainer, inputs, epoch)
+        record, probabilities = _run_epoch(task, trainer, feed, epoch)
         # From one epoch's end to the next, so that the checkpoint's time counts too.
         record["seconds"] = time.perf_counter() - clock
         clock += record["seconds"]
         best = min((past["validation_loss"] for past in fitted.history), default=np.inf)
         fitted.history.append(record)
         if settings.keep == "last" or record["validation_loss"] < best:
-            fitted.weights = weights_of(trainer.network.top)
+            fitted.weights = trainer.network.weights()
             fitted.validation_probabilities = probabilities
             fitted.kept_epoch = epoch
         best_epoch = 1 + np.argmin([past["validation_loss"] for past in fitted.history])
@@ -68,24 +67,29 @@ def stratified_order(labels: np.ndarray, random: np.random.Generator) -> np.ndar
 
 
 def _run_epoch(
-    task: Task, trainer: Trainer, inputs: Inputs, epoch: int
+    task: Task, trainer: Trainer, feed: Feed, epoch: int
 ) -> tuple[dict[str, Any], np.ndarray]:
-    cached_before = inputs.cached_views
-    settings, train = task.training, task.train
+    cached_before = feed.cached_views
+    settings, train, network = task.training, task.train, trainer.network
     random = generator("epoch", settings.seed, task.fold, epoch)
     view = (epoch - 1) % (task.augmentation.views or epoch)
     seen = np.empty((len(train), task.blueprint.classes), np.float32)
     order = stratified_order(train.labels, random)
-    for rows, features in inputs.batches(train, order, settings.batch_size, view):
-        kept = random.random((len(rows), trainer.network.mask_width)) >= settings.dropout
-        masks = kept / np.float32(1 - settings.dropout)
-        # A short last batch counts for its few images, not for a whole batch of noise.
-        weights = train.weights[rows] / np.float32(min(settings.batch_size, len(train)))
-        lesions = inputs.lesions(rows, view)
-        seen[rows] = trainer.step(Batch(features, masks, train.labels[rows], weights, lesions))
-    cached = inputs.cached_views - cached_before
+    for fed in feed.batches(train, order, settings.batch_size, view):
+        kept = random.random((len(fed.slices), network.dropout_width)) >= settings.dropout
+        batch = Batch(
+            inputs=fed.inputs,
+            dropout_factors=kept / np.float32(1 - settings.dropout),
+            lesions=feed.lesions(fed.slices, view),
+            owners=fed.owners,
+            labels=train.labels[fed.cases],
+            # A short last batch counts for its few cases, not for a whole batch of noise.
+            weights=train.weights[fed.cases] / np.float32(min(settings.batch_size, len(train))),
+        )
+        seen[fed.cases] = trainer.step(batch)
+    cached = feed.cached_views - cached_before
     validation = np.concatenate(
-        [trainer.network.probabilities(batch) for batch in inputs.unchanged(task.validation)]
+        [network.probabilities(fed.inputs, fed.owners) for fed in feed.unchanged(task.validation)]
     )
     loss, accuracy = _loss_and_accuracy(seen, train)
     validation_loss, validation_accuracy = _loss_and_accuracy(validation, task.validation)
@@ -96,13 +100,13 @@ def _run_epoch(
         "validation_loss": validation_loss,
         "validation_accuracy": validation_accuracy,
         "validation_spread": float(np.ptp(validation, axis=0).max()),
-        "images": len(train),
+        "images": len(train.slots),
         "cached_images": cached,
     }, validation
 
 
-def _loss_and_accuracy(probabilities: np.ndarray, rows: Rows) -> tuple[float, float]:
-    right = probabilities[np.arange(len(rows)), rows.labels].astype(float)
+def _loss_and_accuracy(probabilities: np.ndarray, cases: Cases) -> tuple[float, float]:
+    right = probabilities[np.arange(len(cases)), cases.labels].astype(float)
     losses = -np.log(np.fmax(right, _SMALLEST_PROBABILITY))
-    hits = probabilities.argmax(axis=1) == rows.labels
-    return float(np.average(losses, weights=rows.weights)), float(hits.mean())
+    hits = probabilities.argmax(axis=1) == cases.labels
+    return float(np.average(losses, weights=cases.weights)), float(hits.mean())

@@ -17,6 +17,7 @@ import psutil
 from tumorlab.common import cores
 from tumorlab.common.errors import InputError
 from tumorlab.common.processes import end_with
+from tumorlab.common.surroundings import set_up_process
 
 _CONNECT_SECONDS = 3
 
@@ -38,13 +39,16 @@ def open_runner(workers: int = 1, ray_address: str | None = None) -> Iterator[Ru
     elif workers > 1:
         yield from _in_workers(workers)
     else:
-        yield Runner(_run_now, in_process=True)
+        yield IN_PROCESS
 
 
 def _run_now(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     future: Future[Any] = Future()
     future.set_result(function(*arguments))
     return future
+
+
+IN_PROCESS = Runner(_run_now, in_process=True)
 
 
 def _in_workers(workers: int) -> Iterator[Runner]:
@@ -54,11 +58,12 @@ def _in_workers(workers: int) -> Iterator[Runner]:
         initializer=_start_worker,
         initargs=(max(1, cores.count() // workers), os.getpid()),
     )
+    callers = set(multiprocessing.active_children())
     try:
         yield Runner(pool.submit, workers)
     finally:
         # A task goes on from its checkpoint, so there is nothing to wait for.
-        for child in multiprocessing.active_children():
+        for child in set(multiprocessing.active_children()) - callers:
             child.kill()
         pool.shutdown(cancel_futures=True)
 
@@ -67,6 +72,7 @@ def _start_worker(own_cores: int, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     end_with(psutil.Process(parent), signal.SIGTERM)
     os.environ |= _worker_environment(own_cores)
+    set_up_process()
 
 
 def _worker_environment(own_cores: int) -> dict[str, str]:
@@ -75,14 +81,16 @@ def _worker_environment(own_cores: int) -> dict[str, str]:
 
 def _on_ray(address: str, workers: int) -> Iterator[Runner]:
     _check_reachable(address)
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
     except ImportError as error:
         raise InputError("--ray needs Ray: pip install '.[cluster]' in the project.") from error
 
+    is_callers = ray.is_initialized()
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(
+            address, ignore_reinit_error=True, logging_level=logging.ERROR, log_to_driver=False
+        )
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
     try:
@@ -102,10 +110,12 @@ def _on_ray(address: str, workers: int) -> Iterator[Runner]:
         call = ray.remote(**options)(_call)
         yield Runner(lambda *task: call.remote(*task).future(), slots, shares_disk=False)
     finally:
-        ray.shutdown()
+        if not is_callers:
+            ray.shutdown()
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    set_up_process()
     return function(*arguments)
 
 

@@ -1,6 +1,6 @@
 """The unit of work. A task holds no user's paths and no test row."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -17,36 +17,52 @@ class Images(Protocol):
     def __getitem__(self, slots: np.ndarray, /) -> np.ndarray: ...
 
 
+def by_case(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The rows with each case's slices together, and the number of slices in each case. Every
+    oversampled variant of a case is a case of its own."""
+    numbers = table.groupby(["case", "variant"], sort=False).ngroup().to_numpy()
+    return table.iloc[np.argsort(numbers, kind="stable")], np.bincount(numbers)
+
+
+def case_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each case, in the order of `by_case`: that of its first slice."""
+    return table.drop_duplicates(["case", "variant"])
+
+
 @dataclass(frozen=True)
-class Rows:
-    """`names` say which stored image and which copy of it each row is."""
+class Cases:
+    """`slots` and `names` are by slice: which stored image, and which variant of it. `sizes`,
+    `labels` and `weights` are by case."""
 
     slots: np.ndarray
     names: np.ndarray
+    sizes: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
 
     def __len__(self) -> int:
-        return len(self.slots)
+        return len(self.sizes)
 
     @classmethod
     def of(cls, table: pd.DataFrame, classes: tuple[str, ...], *, balanced: bool = False) -> Self:
         """If `balanced`, every class weighs the same, and within a class every group."""
-        weights = pd.Series(1.0, table.index)
+        (slices, sizes), cases = by_case(table), case_rows(table)
+        weights = pd.Series(1.0, cases.index)
         if balanced:
-            weights /= table.groupby(["label", "group"]).slot.transform("size")
-            weights /= weights.groupby(table.label).transform("sum")
+            weights /= cases.groupby(["label", "group"]).slot.transform("size")
+            weights /= weights.groupby(cases.label).transform("sum")
         return cls(
-            table.slot.to_numpy(),
-            (table.content + "/" + table.variant.astype(str)).to_numpy(str),
-            table.label.map(classes.index).to_numpy(np.int32),
+            slices.slot.to_numpy(),
+            (slices.content + "/" + slices.variant.astype(str)).to_numpy(str),
+            sizes,
+            cases.label.map(classes.index).to_numpy(np.int32),
             (weights / weights.mean()).to_numpy(np.float32),
         )
 
 
 @dataclass(frozen=True)
 class Lesions:
-    """The stored masks of the training rows: the slot -1 and the name "" where there is none."""
+    """The stored masks of the training slices: the slot -1 and the name "" where there is none."""
 
     slots: np.ndarray
     names: np.ndarray
@@ -55,7 +71,8 @@ class Lesions:
     def of(cls, table: pd.DataFrame) -> Self | None:
         if (table.lesion_slot < 0).all():
             return None
-        return cls(table.lesion_slot.to_numpy(), table.lesion_content.to_numpy(str))
+        slices, _ = by_case(table)
+        return cls(slices.lesion_slot.to_numpy(), slices.lesion_content.to_numpy(str))
 
 
 @dataclass(frozen=True)
@@ -66,10 +83,11 @@ class Task:
     data_seed: int
     fold: int
     images: Images
-    train: Rows
-    validation: Rows
+    train: Cases
+    validation: Cases
     checkpoints: Path | None = None
     lesions: Lesions | None = None
+    feature_cache: Path | None = None  # None: that of the machine where it runs
 
     @cached_property
     def key(self) -> str:
@@ -86,9 +104,11 @@ class Task:
             [part.names.tolist(), part.labels.tolist(), part.weights.tolist()]
             for part in (self.train, self.validation)
         ]
-        rows += [self.lesions.names.tolist()] if self.lesions else []
+        if self.lesions:
+            rows.append(self.lesions.names.tolist())
+        rows += [p.sizes.tolist() for p in (self.train, self.validation) if p.sizes.max() > 1]
         settings = [self.training.model_dump(exclude={"models"}), self.augmentation.model_dump()]
-        return digest(asdict(self.blueprint), settings, self.data_seed, self.fold, rows)
+        return digest(self.blueprint.described(), settings, self.data_seed, self.fold, rows)
 
     @property
     def checkpoint(self) -> Path | None:
@@ -107,7 +127,9 @@ class Task:
             for part in (self.train, self.validation)
         )
         parts: dict[str, Any] = {"train": train, "validation": validation, "lesions": lesions}
-        return replace(self, images=self.images[slots], checkpoints=None, **parts)
+        return replace(
+            self, images=self.images[slots], checkpoints=None, feature_cache=None, **parts
+        )
 
 
 @dataclass

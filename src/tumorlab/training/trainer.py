@@ -2,7 +2,7 @@
 
 import gc
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from tumorlab.common import cores
 from tumorlab.models.backend import ON_GPU, keras, tf
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.models.network import Tensor, assign_weights, compiled, weights_of
+from tumorlab.models.network import Tensor, case_logits, compiled
+from tumorlab.models.own_network import from_function
 from tumorlab.models.registry import build_network
 
 # The papers' Adam, which are Keras's defaults.
@@ -21,13 +22,23 @@ _LESION_WEIGHT = 30
 
 
 class Batch(NamedTuple):
-    """`masks` are dropout's. `lesions` are the shares of each cell that a lesion covers."""
+    """The first four are by slice: `lesions` are the shares of each cell that a lesion covers, and
+    `owners` each slice's case, from 0. `labels` and `weights` are by case."""
 
     inputs: Tensor
-    masks: Tensor
+    dropout_factors: Tensor
+    lesions: Tensor
+    owners: Tensor
     labels: Tensor
     weights: Tensor
-    lesions: Tensor
+
+    def shards(self, count: int) -> Iterator["Batch"]:
+        """Cut between cases."""
+        for cases in np.array_split(np.arange(len(self.labels)), min(count, len(self.labels))):
+            own = slice(*np.searchsorted(self.owners, [cases[0], cases[-1] + 1]))
+            owners = self.owners[own] - np.int32(cases[0])
+            by_slice = self.inputs[own], self.dropout_factors[own], self.lesions[own], owners
+            yield Batch(*by_slice, self.labels[cases], self.weights[cases])
 
 
 class Trainer:
@@ -35,10 +46,11 @@ class Trainer:
         self.blueprint = blueprint
         self.network = build_network(blueprint)
         top = self.network.top
-        self._built_weights = weights_of(top)
+        self._built_weights = self.network.weights()
         self._variables = [variable.value for variable in top.trainable_variables]
+        names = {id(variable): name for name, variable in self.network.variables.items()}
         self._adam = {
-            f"{moment}/{variable.path}": tf.Variable(tf.zeros(variable.shape))
+            f"{moment}/{names[id(variable)]}": tf.Variable(tf.zeros(variable.shape))
             for moment in ("mean", "square")
             for variable in top.trainable_variables
         }
@@ -48,10 +60,11 @@ class Trainer:
 
         batch = Batch(
             self.network.input_spec,
-            tf.TensorSpec((None, self.network.mask_width)),
+            tf.TensorSpec((None, self.network.dropout_width)),
+            tf.TensorSpec((None, self.network.lesion_grid, self.network.lesion_grid)),
+            tf.TensorSpec((None,), tf.int32),
             tf.TensorSpec((None,), tf.int32),
             tf.TensorSpec((None,)),
-            tf.TensorSpec((None, self.network.lesion_grid, self.network.lesion_grid)),
         )
         gradients = [tf.TensorSpec(variable.shape) for variable in self._variables]
         if self._shard is None:
@@ -65,23 +78,17 @@ class Trainer:
 
     def start(self, random: np.random.Generator, learning_rate: float, epsilon: float) -> None:
         """As if newly built: pretrained weights restored, the others drawn from `random`."""
-        weights = dict(self._built_weights)
-        for layer in self.network.top.layers:
-            initializer = getattr(layer, "kernel_initializer", None)
-            if isinstance(initializer, keras.initializers.VarianceScaling):
-                seeded = initializer.get_config() | {"seed": int(random.integers(2**31))}
-                weights[layer.kernel.path] = type(initializer)(**seeded)(layer.kernel.shape)
-        assign_weights(self.network.top, weights)
+        self.network.assign(self._starting_weights(random))
         for variable in (*self._adam.values(), self._steps):
             variable.assign(tf.zeros_like(variable))
         self._rate_and_epsilon.assign([learning_rate, epsilon])
 
     def state(self) -> dict[str, np.ndarray]:
-        adam = {name: variable.numpy() for name, variable in self._adam.items()}
-        return weights_of(self.network.top) | adam | {"steps": self._steps.numpy().reshape(1)}
+        adam = {name: np.asarray(variable.numpy()) for name, variable in self._adam.items()}
+        return self.network.weights() | adam | {"steps": self._steps.numpy().reshape(1)}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        assign_weights(self.network.top, state)
+        self.network.assign(state)
         for name, variable in self._adam.items():
             variable.assign(state[name])
         self._steps.assign(state["steps"][0])
@@ -90,8 +97,7 @@ class Trainer:
         """One update on the batch's weighted sum of losses. Returns the probabilities before it."""
         if self._shard is None:
             return self._whole_step(*batch).numpy()
-        count = math.ceil(len(batch.labels) / self._shard)
-        shards = [np.array_split(part, count) for part in batch]
+        shards = zip(*batch.shards(math.ceil(len(batch.owners) / self._shard)), strict=True)
         total, probabilities = None, []
         # Summed in a fixed order, whichever thread finishes first.
         for gradients, shard_probabilities in cores.threads().map(self._shard_step, *shards):
@@ -100,8 +106,21 @@ class Trainer:
         self._apply_step(total)
         return np.concatenate(probabilities)
 
+    def _starting_weights(self, random: np.random.Generator) -> dict[str, np.ndarray]:
+        if self.blueprint.own:
+            fresh = from_function(self.blueprint, int(random.integers(2**31)))
+            return dict(zip(self.network.variables, fresh.variables, strict=True))
+        weights = dict(self._built_weights)
+        for layer in self.network.top.layers:
+            initializer = getattr(layer, "kernel_initializer", None)
+            if isinstance(initializer, keras.initializers.VarianceScaling):
+                seeded = initializer.get_config() | {"seed": int(random.integers(2**31))}
+                weights[layer.kernel.path] = type(initializer)(**seeded)(layer.kernel.shape)
+        return weights
+
     def _shard_size(self) -> int | None:
-        if ON_GPU or self.network.averages:
+        # A user's model may normalise by the whole batch, or keep state from step to step.
+        if ON_GPU or self.network.averages or self.blueprint.own:
             return None
         # Each shard has a gradient of every weight, which outweighs the cache in a large top.
         if self.network.top.count_params() > _LARGE_TOP:
@@ -111,12 +130,17 @@ class Trainer:
     def _gradients(self, *parts: Tensor) -> tuple[list[Tensor], Tensor]:
         batch = Batch(*parts)
         with tf.GradientTape() as tape:
-            logits, *maps = self.network.forward(batch.inputs, batch.masks)
+            outputs = self.network.forward(batch.inputs, batch.dropout_factors, training=True)
+            logits = case_logits(outputs.logits, batch.owners)
             losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch.labels, logits)
             if self.network.lesion_grid:
-                losses += _lesion_losses(batch.lesions, maps[1][..., 0])
+                by_slice = _lesion_losses(batch.lesions, outputs.lesion[..., 0])
+                losses += tf.math.segment_mean(by_slice, batch.owners)
             loss = tf.reduce_sum(losses * batch.weights)
-        return tape.gradient(loss, self._variables), tf.nn.softmax(logits)
+            for penalty in self.network.top.losses:
+                loss += tf.cast(tf.reduce_sum(penalty), tf.float32)
+        gradients = tape.gradient(loss, self._variables, unconnected_gradients="zero")
+        return list(map(tf.convert_to_tensor, gradients)), tf.nn.softmax(logits)
 
     def _apply(self, gradients: list[Tensor]) -> None:
         # keras.optimizers.Adam's update, by the fused kernel: one pass over each weight, not ten.
@@ -138,6 +162,9 @@ class Trainer:
                 epsilon=self._rate_and_epsilon[1],
                 grad=gradient,
             )
+        for weight in self.network.top.trainable_variables:
+            if weight.constraint:
+                weight.assign(weight.constraint(weight))
 
     def _learn(self, *batch: Tensor) -> Tensor:
         gradients, probabilities = self._gradients(*batch)

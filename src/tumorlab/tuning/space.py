@@ -11,6 +11,7 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial, create_trial
 
 from tumorlab.common.errors import InputError
+from tumorlab.models.own import is_own
 from tumorlab.settings.loading import as_published, full_key, with_changes
 from tumorlab.settings.schema import Range, Settings
 
@@ -34,6 +35,9 @@ class Space:
             if not full.startswith(_TUNABLE):
                 allowed = ", ".join(_TUNABLE)
                 raise InputError(f"{full} cannot be in tuning.space. Choose from {allowed}*.")
+            # A user's own network brings its own dropout.
+            if full == "training.dropout" and all(map(is_own, settings.training.models)):
+                continue
             self.distributions[full.rpartition(".")[2]] = self._distribution(full, span)
 
     def first_trials(self) -> list[dict[str, Any]]:

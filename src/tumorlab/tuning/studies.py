@@ -11,10 +11,11 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
-from tumorlab.common import workspace
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import replacing
 from tumorlab.common.seeds import seed_of
+from tumorlab.common.surroundings import hush
+from tumorlab.common.workspace import Workspace, sqlite_uri
 from tumorlab.tuning.space import Space
 from tumorlab.tuning.trial import TrialResult
 
@@ -25,15 +26,15 @@ _CONNECT_SECONDS = 3
 Launch = Callable[[FrozenTrial, list[dict[int, float]] | None], Future[TrialResult]]
 
 
-def open_storage(url: str | None) -> RDBStorage:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    database = workspace.root() / "optuna.db"
+def open_storage(url: str | None, workspace: Workspace) -> RDBStorage:
+    hush("optuna")
+    database = workspace.root / "optuna.db"
     try:
-        with FileLock(workspace.local_folder("locks") / "studies.lock"):
+        with FileLock(workspace.local("locks") / "studies.lock"):
             if url is None and not database.exists():
                 with replacing(database) as draft:
-                    RDBStorage(workspace.sqlite_uri(draft)).engine.dispose()
-            url = url or workspace.sqlite_uri(database)
+                    RDBStorage(sqlite_uri(draft)).engine.dispose()
+            url = url or sqlite_uri(database)
             timeout = {"connect_timeout": _CONNECT_SECONDS}
             local = make_url(url).get_backend_name() == "sqlite"
             return RDBStorage(url, {"connect_args": {"timeout": 60} if local else timeout})

@@ -8,6 +8,7 @@ import optuna
 import psutil
 from optuna.trial import TrialState, create_trial
 
+from tumorlab.common.surroundings import hush
 from tumorlab.training.task import Task
 
 History = list[dict[str, Any]]
@@ -75,7 +76,7 @@ def _curve(histories: list[History], keep: str) -> dict[int, float]:
 
 def _behind(step: int, value: float, rivals: list[dict[int, float]]) -> bool:
     """Optuna's median rule. A rival that had stopped by this step counts with its last value."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    hush("optuna")
     study = optuna.create_study()
     for curve in rivals:
         reached = curve[max(earlier for earlier in curve if earlier <= step)]

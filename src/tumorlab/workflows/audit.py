@@ -1,17 +1,22 @@
+"""`audit`."""
+
 from pathlib import Path
 
 from tumorlab.auditing.audit import Audit
-from tumorlab.common import workspace
+from tumorlab.common.progress import Notifier
+from tumorlab.common.workspace import Workspace
 from tumorlab.inputs.prepared import prepare
 from tumorlab.ownership import check_out, publishing, purposes
 from tumorlab.reporting.audit_page import write_audit
 from tumorlab.settings.schema import Settings
 
 
-def run_audit(settings: Settings, out: Path | None) -> tuple[Audit, Path]:
+def run_audit(
+    settings: Settings, out: Path | None, workspace: Workspace, notify: Notifier
+) -> tuple[Audit, Path]:
     """The audit and its page, which shows real paths and so stays local unless `out` is given."""
-    prepared = prepare(settings)
-    folder = out or workspace.local_folder(f"audits/{prepared.fingerprint[:8]}")
+    prepared = prepare(settings, workspace, notify)
+    folder = out or workspace.local(f"audits/{prepared.fingerprint[:8]}")
     check_out(folder, purposes.AUDIT, prepared.inputs)
     with publishing(folder, purposes.AUDIT) as draft:
         write_audit(prepared.audit, draft)

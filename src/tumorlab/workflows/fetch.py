@@ -7,49 +7,54 @@ import sys
 from pathlib import Path
 
 from tumorlab.cohorts import source_files
-from tumorlab.common import workspace
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import digest, replacing, write_json
+from tumorlab.common.progress import Notifier
+from tumorlab.common.workspace import Workspace
 from tumorlab.datasets.sources import NAMES, locate
-from tumorlab.models.registry import ARCHITECTURES
+from tumorlab.models.registry import model_digest
 from tumorlab.settings.schema import Settings
 
 _DEMO_KINDS = ("orbital", "brain")
 
 
-def fetch_and_list(settings: Settings, manifests: Path) -> None:
-    raw = workspace.project_folder() / "data" / "raw"
+def fetch_and_list(
+    settings: Settings, manifests: Path, workspace: Workspace, notify: Notifier
+) -> None:
+    raw = workspace.project / "data" / "raw"
     source = settings.data.source
     if not raw.exists():
-        _restore(raw)
+        _restore(raw, workspace)
     if source == "demo":
-        _place_demo(raw)
+        _place_demo(raw, workspace)
     elif source in NAMES:
-        _place(locate(source, settings.experiment), raw / source)
-    location = locate(source, settings.experiment)
+        _place(locate(source, settings.experiment, workspace, notify), raw / source)
+    location = locate(source, settings.experiment, workspace, notify)
     # Names can identify patients, yet a moved file changes its label: so they are hashed too.
     images = sorted(
         digest(Path(file).as_posix().removeprefix(location.as_posix()), _content_hash(file))
         for file in source_files(location)
     )
     if location.resolve().is_relative_to(raw):
-        _dvc("commit", "--force", "data.dvc")
-    models = {name: ARCHITECTURES[name].code_digest for name in settings.training.models}
+        _dvc(workspace, "commit", "--force", "data.dvc")
+    models = {name: model_digest(name) for name in settings.training.models}
     write_json(manifests / "images.json", images)
     write_json(manifests / "models.json", models)
 
 
-def _restore(raw: Path) -> None:
+def _restore(raw: Path, workspace: Workspace) -> None:
     """In a new clone, data.dvc must describe the demo, or else data that only a remote holds."""
-    _place_demo(raw)
-    if _dvc("status", "data.dvc", check=False) and _dvc("commit", "data.dvc", check=False):
+    _place_demo(raw, workspace)
+    if _dvc(workspace, "status", "data.dvc", check=False) and _dvc(
+        workspace, "commit", "data.dvc", check=False
+    ):
         shutil.rmtree(raw)
         raise InputError("The data of data.dvc is not on this machine. Run `dvc pull data.dvc`.")
 
 
-def _place_demo(raw: Path) -> None:
+def _place_demo(raw: Path, workspace: Workspace) -> None:
     for kind in _DEMO_KINDS:
-        _place(locate("demo", kind), raw / "demo" / kind)
+        _place(locate("demo", kind, workspace), raw / "demo" / kind)
 
 
 def _place(made: Path, target: Path) -> None:
@@ -63,7 +68,7 @@ def _content_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _dvc(*arguments: str, check: bool = True) -> int:
+def _dvc(workspace: Workspace, *arguments: str, check: bool = True) -> int:
     command = [sys.executable, "-m", "dvc", *arguments, "--quiet"]
-    folder = workspace.project_folder()
+    folder = workspace.project
     return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=check).returncode

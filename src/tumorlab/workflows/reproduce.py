@@ -1,28 +1,27 @@
 """The published figures beside both protocols, and what explains the gap."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from tumorlab.cli import terminal
 from tumorlab.common.errors import InputError
 from tumorlab.evaluation.unpaired import unpaired_difference
-from tumorlab.experiments.design import lay_out
+from tumorlab.experiments.design import check_models, lay_out
 from tumorlab.experiments.outputs import work_folder
+from tumorlab.experiments.running import run_design, summarise_run, work_key
+from tumorlab.experiments.session import Outcome, Session
 from tumorlab.inputs.prepared import prepare, select
-from tumorlab.reporting.tables import Table, correct, estimate, training_time, with_interval
-from tumorlab.results.result import Result, marked, with_caveats
-from tumorlab.settings.loading import load_settings
-from tumorlab.tracking.runs import start_run
-from tumorlab.training.runners import Runner
-from tumorlab.workflows.experiment import (
-    Destination,
-    Outcome,
-    announce,
-    run_design,
-    summarise_run,
-    work_key,
+from tumorlab.reporting.tables import (
+    Table,
+    correct,
+    estimate,
+    published_value,
+    training_time,
+    with_interval,
 )
+from tumorlab.results.result import Result, marked, with_caveats
+from tumorlab.settings.loading import later_wins, load_settings, own_params
+from tumorlab.settings.schema import Settings
+from tumorlab.tracking.runs import start_run
 
 _SHUFFLED = {"control": "shuffled-labels"}
 _RUNS: dict[str, dict[str, str]] = {
@@ -35,56 +34,52 @@ _RUNS: dict[str, dict[str, str]] = {
 
 
 def reproduce(
-    experiment: str | None,
-    overrides: Mapping[str, Any],
-    quick: bool,
-    runner: Runner,
-    out: Path | None,
+    experiment: str | None, overrides: Mapping[str, Any], quick: bool, session: Session
 ) -> Outcome:
     if {"protocol", "control"} & set(overrides):
         raise InputError(
             "`reproduce` runs both protocols and the controls; leave those options out."
         )
-    overrides = {"source": "navoneel", **overrides}
-    read = prepare(load_settings(experiment or "brain", overrides, quick=quick))
-    announce(read)
+    workspace, notify = session.workspace, session.notify
+
+    def settings_of(name: str, changes: Mapping[str, str]) -> Settings:
+        given = later_wins({"source": "navoneel"}, overrides, changes)
+        return load_settings(name, given, own_params(workspace), quick=quick)
+
+    check_models(first := settings_of(experiment or "brain", {}))
+    read = prepare(first, workspace, notify)
     is_orbital = bool({"t1", "t2"} & set(read.cohort.table.sequence))
     experiment = experiment or ("orbital" if is_orbital else "brain")
-    designs = {
-        name: lay_out(
-            select(
-                load_settings(experiment, overrides | own, quick=quick), read.location, read.audit
-            )
-        )
-        for name, own in _RUNS.items()
-    }
-    strict, destination = designs["strict"], Destination(out)
-    destination.check(read)
-    for name, design in designs.items():
-        destination.within(name).check(read, [arm.name for arm in design.arms])
+    session.check_out(read)
+    designs = {}
+    for name, changes in _RUNS.items():
+        prepared = select(workspace, settings_of(experiment, changes), read.location, read.audit)
+        designs[name] = lay_out(prepared, notify=notify)
+        session.within(name).check_out(read, [arm.name for arm in designs[name].arms])
+
+    strict = designs["strict"]
     title = marked(f"reproduce {experiment} on {read.source_name}", strict.prepared.marks)
-    with work_folder(work_key(strict, "reproduce")) as work, start_run(title) as run:
+    key = work_key(strict, "reproduce")
+    with work_folder(workspace, key) as work, start_run(session.store, title) as run:
         found = {}
         for name, design in designs.items():
-            terminal.say(f"\n{name}", "bold")
+            notify.say(f"\nRun: {name}")
             (work / name).mkdir(exist_ok=True)
-            found[name] = run_design(
-                design, runner, destination.within(name), work / name, run, name
-            )
+            found[name] = run_design(design, session.within(name), work / name, run, name)
         by_run = {name: outcome.results for name, outcome in found.items()}
         leading = [_side_by_side(by_run), _leakage(by_run["paper"], by_run["paper-by-group"])]
         results = [result for each in by_run.values() for result in each]
-        summarise_run(run, title, results, destination, work, leading)
-    # The models on offer are the strict run's, and of equal names the last counts.
-    others = [result for name, each in by_run.items() if name != "strict" for result in each]
-    return Outcome(run.id, [*others, *by_run["strict"]], leading, found["strict"].models)
+        summarise_run(run, title, results, session, work, leading)
+    finished = {
+        f"{name}/{arm}": each for name in found for arm, each in found[name].finished.items()
+    }
+    return Outcome(run.id, finished, leading, [f"strict/{arm}" for arm in found["strict"].offered])
 
 
 def _side_by_side(by_run: dict[str, list[Result]]) -> Table:
     rows = []
     for results in zip(*by_run.values(), strict=True):
-        if published := results[0].about["published"]:
-            accuracy = f"{published['accuracy']:.2f}"
+        if accuracy := published_value(results[0], "accuracy"):
             rows.append({"Model": results[0].name, "Run": "published", "Accuracy": accuracy})
         rows += [
             {

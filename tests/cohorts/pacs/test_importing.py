@@ -9,6 +9,7 @@ from tests.exports import head, write_export, write_series
 from tumorlab.cohorts import load_cohort
 from tumorlab.cohorts.pacs import import_export
 from tumorlab.common.errors import InputError
+from tumorlab.common.workspace import Workspace
 from tumorlab.reading import find_one_scan, pixel_hash
 from tumorlab.settings.schema import DataSettings
 
@@ -30,7 +31,7 @@ def run(original, tmp_path):
     def run(sheet=None, slices=None, out=OUT):
         if sheet:
             Path("patients.csv").write_text(sheet)
-        return import_export(Path("export"), Path("patients.csv"), out, slices)
+        return import_export(Path("export"), Path("patients.csv"), out, Workspace.find(), slices)
 
     return run
 

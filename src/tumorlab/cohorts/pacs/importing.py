@@ -9,7 +9,7 @@ import pandas as pd
 from tumorlab.cohorts.classes import tidy_label
 from tumorlab.cohorts.pacs.choices import Choice, choose_series, sequence_names
 from tumorlab.cohorts.pacs.matching import Join, join
-from tumorlab.cohorts.pacs.private import PSEUDONYM_TABLE, check_key, open_key, private_folder
+from tumorlab.cohorts.pacs.private import PSEUDONYM_TABLE, PrivateFiles
 from tumorlab.cohorts.pacs.pseudonyms import Pseudonyms
 from tumorlab.cohorts.pacs.series import find_series
 from tumorlab.cohorts.pacs.slices import chosen_slices
@@ -19,14 +19,19 @@ from tumorlab.cohorts.tables import read_table
 from tumorlab.cohorts.traits import allowed_columns
 from tumorlab.common.errors import InputError, listing
 from tumorlab.common.files import write_csv
-from tumorlab.common.workspace import local_folder
+from tumorlab.common.workspace import Workspace
 from tumorlab.ownership import check_out, purposes
 
 _USED_COLUMNS = ("patient", "accession", "label", "slices")
 
 
 def import_export(
-    export: Path, labels: Path, out: Path, slices: str | None = None, traits: Sequence[str] = ()
+    export: Path,
+    labels: Path,
+    out: Path,
+    workspace: Workspace,
+    slices: str | None = None,
+    traits: Sequence[str] = (),
 ) -> ImportSummary:
     """Write the cohort `out` from a folder of DICOM files and a table with a row per patient.
 
@@ -34,23 +39,24 @@ def import_export(
     `slices` applies to each series for which neither that table nor `labels` chooses any.
     """
     target = out.resolve()
-    _check_places(export, labels, target)
+    _check_places(export, labels, target, workspace)
     sheet = read_table(labels, required=[("patient", "accession"), "label"])
     carried = allowed_columns(sheet, traits)
     if "split" in sheet.cells:
         carried.append("split")
-    pseudonyms = open_key(target)
+    files = PrivateFiles(target, workspace)
+    pseudonyms = files.open_key()
     series, left_out = find_series(export, pseudonyms)
     if not series:
         raise InputError(
             f"{export} holds no usable DICOM series (left out: {counted(left_out) or 'nothing'}); "
             "name the unpacked folder that the PACS wrote"
         )
-    check_key(target, pseudonyms, {one.key for one in series})
+    files.check_key(pseudonyms, {one.key for one in series})
     joined = join(series, sheet.cells, labels)
     _check_some_match(joined, export, labels)
 
-    private = private_folder(target)
+    private = files.folder()
     series_table, pseudonym_table = private / "series.csv", private / PSEUDONYM_TABLE
     choices = choose_series(joined.matches, series_table, pseudonyms)
     included = [choice for choice in choices if choice.include]
@@ -80,13 +86,13 @@ def import_export(
     )
 
 
-def _check_places(export: Path, labels: Path, out: Path) -> None:
+def _check_places(export: Path, labels: Path, out: Path, workspace: Workspace) -> None:
     if not export.is_dir():
         raise InputError(f"{export} is not a folder; name the unpacked folder that the PACS wrote")
     if out.is_relative_to(export.resolve()):
         raise InputError(f"{out} is inside the export, which is never changed; give another folder")
     check_out(out, purposes.COHORT)
-    for private in (export, labels, local_folder("imports")):
+    for private in (export, labels, workspace.local("imports")):
         if private.resolve().is_relative_to(out):
             raise InputError(f"{out} would hold {private}, with real IDs; give another folder")
 

@@ -1,0 +1,71 @@
+"""Functions for getting a cohort ready."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from tumorlab.api.calling import command, notifier_of, optional_path, settings_of, workspace_of
+from tumorlab.api.options import DataOptions, PathLike, Surroundings
+from tumorlab.api.results import Audit
+
+if TYPE_CHECKING:
+    from tumorlab.cohorts.pacs import ImportSummary
+
+
+@command
+def audit(data: PathLike | None = None, **options: Unpack[DataOptions]) -> Audit:
+    """Look for copies, odd images and shortcuts in a cohort.
+
+    >>> found = tumorlab.audit("cohort")
+    >>> found.summary["patients"], len(found.table)
+    (16, 32)
+    """
+    settings = settings_of("train", data, options)
+
+    from tumorlab.reporting.audit_page import slice_table
+    from tumorlab.workflows.audit import run_audit
+
+    out = optional_path(options.get("out"))
+    found, page = run_audit(settings, out, workspace_of(options), notifier_of(options))
+    findings, warnings = (
+        [*found.lines(), *found.cohort.remarks],
+        found.warnings + found.cohort.notes,
+    )
+    return Audit(findings, warnings, slice_table(found), found.summary, page)
+
+
+@command
+def import_(
+    export: PathLike,
+    *,
+    labels: PathLike,
+    out: PathLike,
+    slices: str | None = None,
+    traits: str | Sequence[str] | None = None,
+    **options: Unpack[Surroundings],
+) -> "ImportSummary":
+    """Turn a PACS export and a spreadsheet into a cohort without identifying details.
+
+    The name has an underscore because `import` is Python's own word.
+
+    >>> summary = tumorlab.import_("export", labels="patients.csv", out="imported", slices="middle")
+    >>> dict(summary.series)
+    {'t1': 4}
+    """
+    from tumorlab.cohorts.pacs import import_export
+
+    named = [each.strip() for each in traits.split(",")] if isinstance(traits, str) else traits
+    places = Path(export).expanduser(), Path(labels).expanduser(), Path(out).expanduser()
+    return import_export(*places, workspace_of(options), slices, named or ())
+
+
+@command
+def preview(file: PathLike, *, out: PathLike, **options: Unpack[Surroundings]) -> int:
+    """Draw a slice as it is read, or a volume's numbered slices. Returns how many.
+
+    >>> tumorlab.preview("new-scans/a.png", out="preview.png")
+    1
+    """
+    from tumorlab.reporting.montage import write_preview
+
+    return write_preview(Path(file).expanduser(), Path(out).expanduser())

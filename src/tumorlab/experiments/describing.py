@@ -1,0 +1,163 @@
+"""The facts that are recorded with a run and its results."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from tumorlab.cohorts import identity
+from tumorlab.common.files import code_digest, digest
+from tumorlab.evaluation.calibration import Calibration
+from tumorlab.experiments.design import FEWEST_TO_CHOOSE, Arm, Design
+from tumorlab.experiments.split import PARTS
+from tumorlab.inputs.prepared import Prepared
+from tumorlab.models.own import without_folders
+from tumorlab.reporting.methods import MethodFacts, PatientFacts, methods_paragraph, repeat_command
+from tumorlab.results.about import About, PublishedResult, RunFacts
+from tumorlab.settings.loading import departures
+from tumorlab.training.task import Task
+
+
+def describe_run(prepared: Prepared, split_key: str) -> RunFacts:
+    table, settings = prepared.cohort.table, prepared.settings
+    # A path could name a patient.
+    public = {
+        "data.source": prepared.source_name,
+        "training.models": list(map(without_folders, settings.training.models)),
+    }
+    return RunFacts(
+        experiment=settings.experiment,
+        source=prepared.source_name,
+        fingerprint=prepared.fingerprint,
+        sketch=identity.cohort_sketch(prepared.audit.cohort.table),
+        cohort_images=len(table),
+        has_patients=bool((table.patient != "").any()),
+        classes=list(prepared.cohort.classes),
+        marks=prepared.marks,
+        notes=prepared.notes,
+        audit=prepared.audit.lines(),
+        settings=settings.flat() | public,
+        departures=departures(settings),
+        split_key=split_key,
+    )
+
+
+def describe_experiment(design: Design) -> RunFacts:
+    return describe_run(design.prepared, design.split_key)
+
+
+def describe_arm(
+    design: Design, arm: Arm, tasks: Sequence[Task], calibrations: Sequence[Calibration]
+) -> About:
+    run, settings = describe_experiment(design), design.settings
+    facts = _method_facts(design, arm, tasks, calibrations)
+    notes = sorted({note for each in calibrations for note in each.notes})
+    if facts.unchosen:
+        notes.append(
+            f"In {facts.unchosen} of {facts.folds} folds the last epoch was kept: choosing one "
+            f"needs {FEWEST_TO_CHOOSE} validation groups, and 2 of each class."
+        )
+    as_trained: dict[str, Any] = {
+        "notes": [*run.notes, *(f"{arm.name}: {note}" for note in notes)],
+        "departures": _departures(design, tasks),
+    }
+    method = {key: value for key, value in run.settings.items() if key != "training.models"}
+    return About(
+        **run.model_dump() | as_trained,
+        name=arm.name,
+        model=without_folders(arm.model),
+        sequence=arm.sequence,
+        precision=facts.precision,
+        configuration=configuration_key(design, arm.name, tasks),
+        method_key=digest(arm.model, method, arm.tuning),
+        published=_published(design, arm),
+        flow=_flow(design, arm),
+        methods=f"{methods_paragraph(settings, arm.model, facts)} {arm.tuning}".strip(),
+        command=arm.tuning_command or repeat_command(settings, arm.model),
+    )
+
+
+def configuration_key(design: Design, name: str, tasks: Sequence[Task]) -> str:
+    """Equal for runs of the same data, split, model and settings."""
+    evaluation = design.settings.evaluation.model_dump()
+    code = code_digest("evaluation/*.py")
+    return digest(design.split_key, name, [task.key for task in tasks], evaluation, code)
+
+
+def flow_to(prepared: Prepared, sequence: str) -> list[tuple[str, str]]:
+    """The steps from files to the images of one sequence."""
+    read, used = prepared.audit.cohort, prepared.cohort.table
+    used = used[used.sequence == sequence]
+    steps = [(f"Files passed over: {why}", str(count)) for why, count in read.passed_over.items()]
+    steps.append(("Read", _counted(read.table)))
+    if len(used) < len(read.table):
+        steps.append((f"Used ({sequence})" if sequence else "Used", _counted(used)))
+    return steps
+
+
+def _counted(rows: pd.DataFrame) -> str:
+    by_class = ", ".join(f"{n} {label}" for label, n in rows.groupby("label").size().items())
+    return f"{len(rows)} images ({by_class}) in {rows.group.nunique()} groups"
+
+
+def _flow(design: Design, arm: Arm) -> list[tuple[str, str]]:
+    steps, table = flow_to(design.prepared, arm.sequence), design.pool.table
+    variants = table[(table.sequence == arm.sequence) & (table.variant > 0)]
+    if len(variants):
+        steps.append(("Oversampled", _counted(variants)))
+    return steps + [
+        (f"Fold {fold.number}, {part}", _counted(rows))
+        for fold in design.folds[: design.settings.split.folds]
+        for part in (*PARTS, "unused")
+        if len(rows := design.rows(arm, fold, part))
+    ]
+
+
+def _method_facts(
+    design: Design, arm: Arm, tasks: Sequence[Task], calibrations: Sequence[Calibration]
+) -> MethodFacts:
+    training = design.settings.training
+    table = design.pool.table[design.pool.table.sequence == arm.sequence]
+    images = table[table.variant == 0]
+    unchosen = 0
+    if training.keep == "best" or training.patience:
+        unchosen = sum(not design.can_choose_epoch(arm, fold) for fold in design.folds)
+    return MethodFacts(
+        images=len(images),
+        groups=images.group.nunique(),
+        patients=PatientFacts.of(images),
+        synthetic="synthetic" in design.prepared.marks,
+        given_test=bool(images.given_split.isin(PARTS[1:]).any()),
+        per_class=(len(table) - len(images)) // len(design.prepared.cohort.classes),
+        folds=len(design.folds),
+        unchosen=unchosen,
+        calibrated=sum(bool(each.intercepts) for each in calibrations),
+        thresholded=any(each.threshold != 0.5 for each in calibrations),
+        precision=tasks[0].blueprint.precision,
+        views=tasks[0].augmentation.views,
+        learned_from_masks=any(task.lesions for task in tasks),
+    )
+
+
+def _departures(design: Design, tasks: Sequence[Task]) -> dict[str, tuple[Any, Any]]:
+    """As the folds were trained, which a study or a small validation part may have changed."""
+    settings = design.settings
+    by_fold = []
+    for task in tasks:
+        augmentation = task.augmentation.model_copy(update={"views": settings.augmentation.views})
+        own = settings.model_copy(update={"training": task.training, "augmentation": augmentation})
+        by_fold.append((own.flat(), departures(own)))
+    found = {}
+    for key, (its, _) in {key: pair for _, each in by_fold for key, pair in each.items()}.items():
+        values = [used[key] for used, _ in by_fold]
+        same = all(value == values[0] for value in values)
+        found[key] = (its, values[0] if same else f"by fold: {', '.join(map(str, values))}")
+    return found
+
+
+def _published(design: Design, arm: Arm) -> PublishedResult | None:
+    """The paper's figures, which only a real and whole run may stand beside."""
+    paper = design.settings.published
+    if paper is None or arm.name not in paper.results or set(design.prepared.marks) - {"leaky"}:
+        return None
+    return PublishedResult(citation=paper.citation, data=paper.data, **paper.results[arm.name])

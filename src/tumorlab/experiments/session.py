@@ -1,0 +1,66 @@
+"""What a command that trains or scores works with, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from tumorlab.common.progress import Notifier
+from tumorlab.common.workspace import Workspace
+from tumorlab.inputs.prepared import Prepared
+from tumorlab.ownership import check_out, purposes
+from tumorlab.reporting.tables import Table
+from tumorlab.results.result import Result
+from tumorlab.tracking.store import Store
+from tumorlab.training.runners import IN_PROCESS, Runner
+
+
+@dataclass(frozen=True)
+class Session:
+    """If `anonymous`, the tables in `out` name images by hash, as DVC's outputs must."""
+
+    store: Store
+    notify: Notifier
+    runner: Runner = IN_PROCESS
+    out: Path | None = None
+    anonymous: bool = False
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.store.workspace
+
+    def within(self, name: str) -> Self:
+        return replace(self, out=self.out and self.out / name)
+
+    def check_out(self, prepared: Prepared, results: Sequence[str] = ()) -> None:
+        """Before any training: the place of the report, and of each named result."""
+        if self.out:
+            check_out(self.out, purposes.SUMMARY, prepared.inputs)
+            for name in results:
+                check_out(self.out / name, purposes.RESULT, prepared.inputs)
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A result with its predictions under real names, and with where its model is."""
+
+    result: Result
+    predictions: pd.DataFrame
+    model: Path | str
+    registered: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`offered` names the results whose models the user might go on with."""
+
+    run_id: str
+    finished: dict[str, Finished]
+    tables: list[Table]
+    offered: Sequence[str] = ()
+
+    @property
+    def results(self) -> list[Result]:
+        return [each.result for each in self.finished.values()]

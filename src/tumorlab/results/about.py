@@ -1,0 +1,74 @@
+"""How a result came to be. These facts name no image or patient, and are stored with it."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Facts(BaseModel):
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+
+class RunFacts(Facts):
+    """What all results of one command share.
+
+    sketch: a few image hashes, by which runs on much the same cohort are found.
+    marks: words that must stand beside every figure.
+    departures: for each setting that differs from the paper's, (the paper's, this run's).
+    split_key: equal where two runs tested the same images in the same folds.
+    """
+
+    experiment: str
+    source: str
+    fingerprint: str
+    sketch: list[str]
+    cohort_images: int
+    has_patients: bool
+    classes: list[str]
+    marks: list[str]
+    notes: list[str]
+    audit: list[str]
+    settings: dict[str, Any]
+    departures: dict[str, tuple[Any, Any]]
+    split_key: str
+
+
+class PublishedResult(Facts):
+    """Further fields are the paper's other metrics."""
+
+    model_config = ConfigDict(extra="allow")
+
+    citation: str
+    data: str
+    accuracy: float | None = None
+
+    def metric(self, name: str) -> float | None:
+        return getattr(self, name, None)
+
+
+class Characteristic(Facts):
+    trait: str
+    level: str
+    patients: dict[str, int]
+
+
+class About(RunFacts):
+    """One model on one sequence.
+
+    configuration: equal for runs of the same data, split, model and settings.
+    method_key: equal for the same model and settings on any sequence.
+    configurations: how many the store had scored on this cohort; None if it did not answer.
+    """
+
+    name: str
+    model: str
+    sequence: str
+    precision: str
+    configuration: str
+    method_key: str
+    published: PublishedResult | None
+    flow: list[tuple[str, str]]
+    methods: str
+    command: str
+    characteristics: list[Characteristic] = []
+    configurations: int | None = None

@@ -1,0 +1,13 @@
+"""DVC's second stage: the images and their oversampled variants as networks see them."""
+
+from pathlib import Path
+
+from tumorlab.common.progress import Notifier
+from tumorlab.common.workspace import Workspace
+from tumorlab.inputs.prepared import pool_of, prepare
+from tumorlab.settings.schema import Settings
+
+
+def prepare_pool(settings: Settings, folder: Path, workspace: Workspace, notify: Notifier) -> None:
+    pool = pool_of(prepare(settings, workspace, notify), folder)
+    notify.say(f"{len(pool.originals)} images, {len(pool.trainable)} to train on, in {folder}")
