@@ -120,5 +120,5 @@ def test_parallel_reading_keeps_order_and_runs_little_ahead():
 
 def test_reading_imports_no_heavy_library():
     heavy = "{'pandas', 'sklearn', 'pydicom', 'nibabel', 'h5py'}"
-    code = f"import sys, tumorlab.data.reading; print({heavy} & set(sys.modules))"
+    code = f"import sys, tumorlab.reading; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

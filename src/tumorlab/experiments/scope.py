@@ -25,6 +25,7 @@ def scope_of(prepared: Prepared, sequence: str) -> Scope:
     counts = details.slices_in_scan
     return Scope(
         sequence=_sequence(details.sequence, sequence),
+        named_only=_named_only(prepared, details),
         planes=tuple(sorted(set(planes))) if planes.notna().all() else (),
         usual_signs=tuple(sorted(usual)),
         volume_rule=rows.rule.iloc[0] if validated and not prepared.settings.leaky else "",
@@ -40,3 +41,9 @@ def _sequence(told: pd.Series, name: str) -> str:
     if shares.iloc[0] >= _NEARLY_ALL:
         return str(shares.index[0])
     return sequence_in_name(name) if len(shares) == 1 else ""
+
+
+def _named_only(prepared: Prepared, details: pd.DataFrame) -> bool:
+    """Whoever keeps FLAIR apart means something else by t2."""
+    names = set(map(sequence_in_name, prepared.cohort.table.sequence.unique()))
+    return "flair" not in names and not (details.format == "DICOM").any()

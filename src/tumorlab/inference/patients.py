@@ -88,7 +88,8 @@ def _key_slices(own: pd.DataFrame, columns: list[str], healthy: int | None) -> s
     """The most suspicious first: by number within one scan, else by file."""
     if len(own) == 1:
         return ""
-    own = own[own.predicted.notna()]
+    if own.predicted.notna().any():
+        own = own[own.predicted.notna()]  # without the slices of air
     suspicion = own[columns].max(axis="columns") if healthy is None else -own[columns[healthy]]
     key = own.loc[suspicion.nlargest(_KEY_SLICES).index]
     names = key["slice"] if own.scan.nunique() == 1 and key["slice"].notna().all() else key.path

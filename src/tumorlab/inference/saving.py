@@ -130,7 +130,8 @@ def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     """It does not say what its images looked like, so signs that cohorts can have are let pass."""
     blocks = {"trainable_blocks": saved["blueprint"]["trainable_blocks"]}
     usual = [BRIGHT_BORDER, COLOURFUL] if saved["blueprint"]["channels"] == 3 else [BRIGHT_BORDER]
+    sequence = sequence_in_name(saved["about"]["sequence"])
     return saved | {
         "members": [member | blocks for member in saved["members"]],
-        "scope": {"sequence": sequence_in_name(saved["about"]["sequence"]), "usual_signs": usual},
+        "scope": {"sequence": sequence, "named_only": True, "usual_signs": usual},
     }

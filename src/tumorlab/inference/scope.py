@@ -11,19 +11,23 @@ from tumorlab.reading.appearance import signs_of_no_scan
 class Scope:
     """Empty fields are unknown, and restrict nothing.
 
+    named_only: no file told the sequence, so it rests on what the user called it.
     usual_signs: the signs of no scan that were common in training.
     volume_rule: `all` or `middle:N`, if the run validated the mean of those slices by patient.
     slice_counts: the fewest and most slices of the volumes to which that rule was applied.
     """
 
     sequence: str = ""
+    named_only: bool = False
     planes: tuple[str, ...] = ()
     usual_signs: tuple[str, ...] = ()
     volume_rule: str = ""
     slice_counts: tuple[int, ...] = ()
 
     def objection_to_scan(self, sequence: str, plane: str) -> str:
-        if self.sequence and sequence and sequence != self.sequence:
+        # FLAIR is T2-weighted, and cohorts often file it as t2.
+        may_be_meant = self.named_only and (self.sequence, sequence) == ("t2", "flair")
+        if self.sequence and sequence and sequence != self.sequence and not may_be_meant:
             return f"This is {sequence}, and the model learned from {self.sequence}."
         if self.planes and plane and plane not in self.planes:
             return (
