@@ -205,6 +205,7 @@ dependencies:
       - "shellingham==1.5.4"
       - "shortuuid==1.0.13"
       - "shtab==1.14.2"
+      - "simpleitk==2.6.0"
       - "simsimd==6.5.16"
       - "six==1.17.0"
       - "skops==0.16.0"

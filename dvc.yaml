@@ -1,21 +1,23 @@
-# fetch → prepare → experiment → compare. Each stage depends on its own part of params.yaml.
-vars:
-  - experiments: [orbital, brain]
-
+# fetch → prepare → experiment → outside → compare, for what `dvc` in params.yaml names.
 stages:
   # Always runs, in seconds. Later stages depend on its lists of hashes, not on data/raw, which
-  # a new clone lacks and which DVC would delete if it were an output.
+  # a new clone lacks and which DVC would delete if it were an output. The lists cover the
+  # settings too, since an experiment's entry need not spell out any section.
   fetch:
-    foreach: ${experiments}
+    foreach: ${dvc.experiments}
     do:
       cmd: python src/checkout.py stage fetch ${item} data/manifests/${item}
       always_changed: true
+      params:
+        - defaults
+        - ${item}
       outs:
         - data/manifests/${item}/images.json
         - data/manifests/${item}/models.json
+        - data/manifests/${item}/outside.json
 
   prepare:
-    foreach: ${experiments}
+    foreach: ${dvc.experiments}
     do:
       cmd: python src/checkout.py stage prepare ${item} data/oversampled/${item}
       deps:
@@ -28,22 +30,18 @@ stages:
         - src/tumorlab/auditing
         - src/tumorlab/inputs
         - src/tumorlab/workflows/prepare.py
-      params:
-        - defaults.data
-        - defaults.pool
-        - ${item}.protocol
-        - ${item}.data
-        - ${item}.pool
       outs:
         - data/oversampled/${item}
 
   experiment:
-    foreach: ${experiments}
+    foreach: ${dvc.experiments}
     do:
-      cmd: python src/checkout.py stage experiment ${item} data/oversampled/${item} results/${item}
+      cmd: >-
+        python src/checkout.py stage experiment ${item} data/oversampled/${item} results/${item}
+        data/finished/experiments/${item}.json
       deps:
         - data/manifests/${item}/images.json
-        - data/manifests/${item}/models.json # the code of this experiment's architectures
+        - data/manifests/${item}/models.json # its settings, and its architectures' code
         - data/oversampled/${item}
         - src/tumorlab/common
         - src/tumorlab/settings
@@ -62,27 +60,31 @@ stages:
         - src/tumorlab/tracking
         - src/tumorlab/experiments
         - src/tumorlab/workflows/experiment.py
-      params:
-        - defaults.data
-        - defaults.split
-        - defaults.augmentation
-        - defaults.training
-        - defaults.evaluation
-        - ${item}.protocol
-        - ${item}.data
-        - ${item}.split
-        - ${item}.augmentation
-        - ${item}.training
-        - ${item}.evaluation
-        - ${item}.published
       outs:
         - results/${item}
+        - data/finished/experiments/${item}.json
+
+  outside:
+    foreach: ${dvc.outside}
+    do:
+      cmd: >-
+        python src/checkout.py stage outside ${key} results/${key} results/outside/${key}
+        data/finished/outside/${key}.json
+      deps:
+        - data/manifests/${key}/outside.json
+        - results/${key} # which holds the code that trained and scored
+        - src/tumorlab/workflows/evaluate.py
+        - src/tumorlab/workflows/outside.py
+      outs:
+        - results/outside/${key}
+        - data/finished/outside/${key}.json
 
   compare:
-    cmd: python src/checkout.py stage compare results/comparison results/orbital results/brain
+    cmd: python src/checkout.py stage compare results results/comparison
+    params:
+      - dvc
     deps:
-      - results/orbital
-      - results/brain
+      - data/finished # DVC takes no list here, so each result leaves its run's ID in one folder
       - src/tumorlab/common
       - src/tumorlab/reading
       - src/tumorlab/cohorts

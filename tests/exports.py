@@ -125,3 +125,44 @@ def _write_clutter(study, volume, tags):
     save(dicom(capture, uid.SecondaryCaptureImageStorage, **tags), study / "SC" / "IM0001")
     save(dicom(None, uid.BasicTextSRStorage, Modality="SR", **tags), study / "SR" / "IM0001")
     write_series(study / "SE5", volume, SeriesDescription="AX T1", BurnedInAnnotation="YES", **tags)
+
+
+def item(**tags):
+    dataset = Dataset()
+    for keyword, value in tags.items():
+        setattr(dataset, keyword, list(value) if isinstance(value, tuple) else value)
+    return dataset
+
+
+def enhanced(volume, frames, **tags):
+    """`frames` has each one's height, its orientation, and further functional groups."""
+    groups = [
+        item(
+            PlanePositionSequence=[item(ImagePositionPatient=(0, 0, height))],
+            PlaneOrientationSequence=[item(ImageOrientationPatient=orientation)],
+            PixelMeasuresSequence=[item(PixelSpacing=(1, 1), SliceThickness=4)],
+            **{name: [item(**content)] for name, content in more.items()},
+        )
+        for height, orientation, more in frames
+    ]
+    return dicom(
+        volume, uid.EnhancedMRImageStorage, PerFrameFunctionalGroupsSequence=groups, **tags
+    )
+
+
+def rtstruct(regions, **tags):
+    """`regions` has, by name, squares as (left, top, side, height)."""
+    names, contours = [], []
+    for number, (name, squares) in enumerate(regions.items(), 1):
+        rings = [
+            item(
+                ContourGeometricType="CLOSED_PLANAR",
+                NumberOfContourPoints=4,
+                ContourData=[x, y, z, x + side, y, z, x + side, y + side, z, x, y + side, z],
+            )
+            for x, y, side, z in squares
+        ]
+        names.append(item(ROINumber=number, ROIName=name))
+        contours.append(item(ReferencedROINumber=number, ContourSequence=rings))
+    tags |= {"StructureSetROISequence": names, "ROIContourSequence": contours}
+    return dicom(None, uid.RTStructureSetStorage, Modality="RTSTRUCT", **tags)

@@ -92,7 +92,7 @@ def wait_for(condition, process=None):
 def store_of(workspace):
     import mlflow
 
-    uri = f"sqlite:///{workspace}/mlflow.db"
+    uri = f"sqlite:///{workspace}/mlflow.db".replace("%", "%25")
     return mlflow.MlflowClient(uri, uri)
 
 

@@ -1,8 +1,11 @@
 # Apart from the top dvc.yaml, whose bare `dvc repro` runs every stage. Run one study with:
 #   dvc repro tuning/dvc.yaml:tune@brain
+vars:
+  - ../params.yaml
+
 stages:
   tune:
-    foreach: [orbital, brain]
+    foreach: ${dvc.experiments}
     do:
       wdir: ..
       cmd: python src/checkout.py tune ${item} --anonymous --out results/tuning/${item}

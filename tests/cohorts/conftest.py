@@ -54,10 +54,12 @@ class Folder:
     def table(self, *lines):
         self.path("labels.csv").write_text("\n".join(lines))
 
-    def load(self, classes=None, **changes):
+    def settings(self, **changes):
         defaults = dict.fromkeys(["positive", "sequences", "slices", "max_groups"])
-        settings = DataSettings(source="", control="none", **defaults | changes)
-        cohort, self.measured = load_cohort(self.root, settings, np.sum, classes)
+        return DataSettings(source="", control="none", **defaults | changes)
+
+    def load(self, classes=None, **changes):
+        cohort, self.measured = load_cohort(self.root, self.settings(**changes), np.sum, classes)
         return cohort
 
     def rows(self, *columns, **changes):

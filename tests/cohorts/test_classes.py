@@ -1,6 +1,6 @@
 import pytest
 
-from tumorlab.cohorts.classes import settle_classes
+from tumorlab.cohorts.classes import check_positive_is_known, settle_classes
 from tumorlab.common.errors import InputError
 
 
@@ -35,7 +35,7 @@ def test_the_disease_is_positive(pair):
 def test_names_that_do_not_tell_need_the_setting(pair):
     first, second = pair.split("/")
     with pytest.raises(InputError, match="--positive"):
-        settle_classes([first, second], None, None)
+        check_positive_is_known(settle_classes([first, second], None, None)[0], None)
     assert settle_classes([first, second], first.upper(), None)[0] == (second, first)
 
 

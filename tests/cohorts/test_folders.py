@@ -102,17 +102,16 @@ def test_clutter_is_counted(folder):
 
 
 def test_every_fault_is_in_one_message(folder):
-    folder.images("yes/good.png", "yes/cut.png", "yes/good_mask.png", "no/good.png")
+    folder.images("yes/good.png", "yes/cut.png", "no/good.png")
     cut = folder.path("yes/cut.png")
     cut.write_bytes(cut.read_bytes()[:150])
     folder.path("no/empty.jpg").touch()
     folder.path("unsure/notes.txt").write_text("to do")
     message = folder.refusal()
-    assert "4 problems" in message
+    assert "3 problems" in message
     for name in (
         "yes/cut.png",
         "no/empty.jpg",
-        "good_mask.png",
         "unsure: this class has no images",
     ):
         assert name in message

@@ -83,7 +83,7 @@ def test_source_files_are_those_that_decide_the_cohort(folder):
     folder.images("yes/a.png", "no/b.png", "no/c.png", "mask.png", "no/.hidden")
 
     def names():
-        return [path.name for path in source_files(folder.root)]
+        return [path.name for path in source_files(folder.root, folder.settings())]
 
     assert names() == ["mask.png", "b.png", "c.png", "a.png"]
     folder.table("path,label,mask", r"YES\a.png,yes,mask.png", "no/b.png,no,")

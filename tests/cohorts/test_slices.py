@@ -53,7 +53,7 @@ def test_unusable_cells_are_refused(volume, cell, cause):
 
 def test_the_setting_takes_rules_only(volume):
     assert numbers(volume().load(slices="middle:2")) == [6, 7]
-    assert "must be all, middle or middle:N" in volume().refusal(slices="3-4")
+    assert "must be mask, all, middle or middle:N" in volume().refusal(slices="3-4")
 
 
 def test_a_mask_chooses_slices(volume):
@@ -66,11 +66,9 @@ def test_a_mask_chooses_slices(volume):
     assert cohort.mask(1).sum() == 16
 
 
-@pytest.mark.parametrize(
-    ("mask", "cause"),
-    [({"marked": []}, "an empty mask"), ({"marked": [1], "count": 5}, "its mask m.nii has 5")],
-)
-def test_unusable_masks_are_refused(volume, mask, cause):
+def test_an_empty_mask_chooses_nothing(volume):
     folder = volume(mask="m.nii")
-    folder.volume("m.nii", **mask)
-    assert cause in folder.refusal()
+    folder.volume("m.nii", marked=[])
+    assert "an empty mask" in folder.refusal()
+    assert "as in --slices mask,middle:5" in folder.refusal(slices="mask")
+    assert len(folder.load(slices="mask,middle:2").table) == 3

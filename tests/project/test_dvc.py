@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import grimp
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -11,6 +12,7 @@ from ruamel.yaml import YAML
 
 from tests.own_models import SMALL
 from tests.running import PATIENT, REPOSITORY, runs_in, slice_of, store_of, succeed, write_cohort
+from tests.scans import grid, save_nifti
 from tumorlab.models.registry import ARCHITECTURES
 
 
@@ -81,6 +83,42 @@ def test_the_pipeline_reruns_what_a_change_affects_and_its_data_travels(clone, t
     assert (
         PATIENT.format(0)[:-3] not in Path("results/tuning/brain/mine-tuned/split.csv").read_text()
     )
+
+
+def test_ones_own_experiment_is_a_stage_and_is_scored_on_an_outside_cohort(clone):
+    for place, first in (("mine", 0), ("other", 8)):
+        for number in range(first, first + 8):
+            for name in ("t1", "flair") if place == "mine" else ("flair",):
+                volume = np.dstack(
+                    [slice_of(10 * number + k + len(name) * 999, "normal") for k in range(3)]
+                )
+                save_nifti(
+                    Path("data/raw", place, PATIENT.format(number), f"{name}.nii"), volume, grid()
+                )
+    rows = [f"{PATIENT.format(n)},{('mutant', 'wildtype')[n % 2]}" for n in range(16)]
+    Path("PLANTED.csv").write_text("\n".join(["patient,idh", *rows]))
+    params = YAML().load(Path("params.yaml"))
+    data = {"source": "data/raw/mine", "labels": "PLANTED.csv", "target": "idh", "slices": "all"}
+    params["glioma"] = {"based_on": "brain", "data": data | {"positive": "wildtype"}}
+    params["glioma"] |= {"models": "orbital-cnn", "epochs": 1, "size": 96, "folds": 2}
+    YAML().dump(params, Path("params.yaml"))
+    assert "once dvc.experiments" in " ".join(succeed("dvc", "repro", "fetch@orbital").split())
+
+    params["dvc"] = {"experiments": ["glioma"], "outside": {}}
+    YAML().dump(params, Path("params.yaml"))
+    assert repro() == {"prepare@glioma", "experiment@glioma", "compare"}
+    about = json.loads(Path("results/glioma/t1-orbital-cnn/result.json").read_text())["about"]
+    assert (about["departures"], about["settings"]["pool.crop"]) == ({}, "canny")
+    params["dvc"]["outside"] = {"glioma": {"source": "data/raw/other", "labels": "PLANTED.csv"}}
+    YAML().dump(params, Path("params.yaml"))
+    assert repro() == {"outside@glioma", "compare"}
+    metrics = json.loads(Path("results/comparison/metrics.json").read_text())
+    assert [name for name in metrics if name.startswith("glioma-outside-flair-orbital-cnn")]
+    assert len(metrics) == 3
+    assert len(pd.read_csv("results/outside/glioma/flair-orbital-cnn/predictions.csv")) == 24
+    for file in filter(Path.is_file, [*Path("results").rglob("*"), Path("mlflow.db")]):
+        assert b"PLANTED" not in file.read_bytes(), file
+        assert PATIENT.format(0)[:-3].encode() not in file.read_bytes(), file
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def test_a_workspace_can_move(move, tmp_path, monkeypatch):
     train("c", "--seed", "1")
     assert contents(first) == left_behind
     shutil.rmtree(first, ignore_errors=True)
-    assert run("predict", f"models:/{first_model().name}/1", next(Path("c").rglob("*.tif"))) == 0
+    assert run("predict", f"models:/{first_model().name}/1", next(Path("c").rglob("*.gz"))) == 0
     assert run("report") == 0
     assert len(list(Path("report/tables").glob("comparison-*.csv"))) == 2
     assert sorted(tmp_path.iterdir()) == [second]

@@ -9,8 +9,9 @@ import pytest
 from pydicom.encaps import encapsulate, get_frame
 
 from tests.exports import dicom, head, save
+from tests.scans import laid, one_scan, slices_in
 from tumorlab.common.errors import InputError
-from tumorlab.reading import find_one_scan, pixel_hash, read_bytes, read_masks
+from tumorlab.reading import pixel_hash
 from tumorlab.reading.pixels import stretch
 
 VOLUME = head(np.random.default_rng(0), 2, 64)
@@ -46,26 +47,26 @@ def with_stream(content, change):
     "encoding", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless"]
 )
 def test_lossless_frames_decode_and_a_short_stream_is_refused(tmp_path, encoding):
-    slices, _ = read_bytes(compressed(tmp_path, VOLUME, encoding))
+    slices = slices_in(compressed(tmp_path, VOLUME, encoding))
     np.testing.assert_array_equal([s.pixels for s in slices], [stretch(v) for v in VOLUME])
     content = compressed(tmp_path, VOLUME[0], encoding)
     with pytest.raises(InputError, match="cut short"):
-        read_bytes(with_stream(content, lambda stream: stream[: len(stream) // 2]))
+        slices_in(with_stream(content, lambda stream: stream[: len(stream) // 2]))
 
 
 def test_a_stream_on_which_gdcm_aborts_is_an_error_and_reading_goes_on(tmp_path):
     content = compressed(tmp_path, VOLUME[0], "JPEGLosslessProcess14_1")
     impossible_precision = with_stream(content, lambda stream: stream[:6] + b"\x6f" + stream[7:])
     with pytest.raises(InputError, match="damaged"):
-        read_bytes(impossible_precision)
-    np.testing.assert_array_equal(read_bytes(content)[0][0].pixels, stretch(VOLUME[0]))
+        slices_in(impossible_precision)
+    np.testing.assert_array_equal(slices_in(content)[0].pixels, stretch(VOLUME[0]))
 
 
 def test_nine_real_encodings_read_the_same(real_data):
     files = sorted((real_data / "formats/one-image-nine-encodings").iterdir())
     stored = pydicom.dcmread(files[0]).pixel_array
     assert stored.sum() == 38_036_663
-    hashes = [pixel_hash(find_one_scan(file).read()[0].pixels) for file in files]
+    hashes = [pixel_hash(one_scan(file).read()[0].pixels) for file in files]
     assert hashes == [pixel_hash(stretch(stored))] * 9
 
 
@@ -78,10 +79,10 @@ def test_nine_real_encodings_read_the_same(real_data):
     ],
 )
 def test_real_volumes(real_data, name, count, plane):
-    slices = find_one_scan(real_data / "formats" / name).read()
+    slices = one_scan(real_data / "formats" / name).read()
     assert [piece.details["plane"] for piece in slices] == [plane] * count
 
 
 def test_a_real_mask_marks_consecutive_slices(real_data):
-    masks = read_masks(real_data / "formats/tumor-mask.nii.gz")
+    masks = laid(real_data / "formats/tumor-mask.nii.gz", real_data / "formats/tumor.nii.gz")
     assert [number for number, mask in enumerate(masks, 1) if mask.any()] == list(range(10, 19))

@@ -12,8 +12,9 @@ from PIL import Image
 from pydicom import uid
 
 from tests.exports import CORONAL, dicom, head, save, write_series
+from tests.scans import slices_in
 from tumorlab.common.errors import InputError
-from tumorlab.reading import find_scans, read_bytes, read_parallel
+from tumorlab.reading import find_scans, read_parallel
 
 VOLUME = head(np.random.default_rng(0), 3, 32)
 
@@ -57,9 +58,10 @@ def test_junk_is_passed_over_and_counted(tmp_path):
         ("IM0001", bytes(500), "content is not"),
         ("page.JPG", b"<html>Not found</html>", "content is not"),
         ("photo.dat", b"\0\0\0\x18ftypheic", "not supported"),
-        ("volume.nrrd", b"NRRD0004\n", "not supported"),
+        ("volume.nrrd", b"NRRD0004\n", "damaged"),
         ("old.mat", b"MATLAB 5.0 MAT-file", "not supported"),
-        ("times.nii", nibabel.Nifti1Image(np.ones((4, 4, 4, 2)), None).to_bytes(), "2 volumes"),
+        ("far.mhd", b"NDims = 2\nDimSize = 2 2\nElementDataFile = ../a.raw\n", "beside it"),
+        ("far.nhdr", b"NRRD0004\ndimension: 2\ndata file: /a.raw\n", "beside it"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -69,7 +71,7 @@ def test_an_image_that_cannot_be_used_is_a_problem(tmp_path, name, content, caus
     assert cause in found.problems[tmp_path / name]
     assert "no such file" in found.problems[tmp_path / "missing.png"]
     with pytest.raises(InputError, match="cannot be read"):
-        read_bytes(content)
+        slices_in(content)
 
 
 def test_sizes_past_the_limit_are_refused_from_the_header_alone(tmp_path):
@@ -88,12 +90,12 @@ def test_sizes_past_the_limit_are_refused_from_the_header_alone(tmp_path):
 
 def test_files_are_stacked_by_series_and_plane_and_failures_named_together(tmp_path):
     write_series(tmp_path / "a", VOLUME, SeriesInstanceUID="1.2")
-    for name, series in (("other-plane", "1.2"), ("other-series", "1.3")):
+    for name, series in (("other-plane-so-a-localiser", "1.2"), ("other-series", "1.3")):
         tags = {"SeriesInstanceUID": series, "ImageOrientationPatient": CORONAL}
         save(dicom(VOLUME[0], **tags), tmp_path / "a" / name)
     stack, *others = find_scans([tmp_path]).scans
     assert [file.name for file in stack.files] == ["IM0003", "IM0002", "IM0001"]
-    assert [scan.count for scan in others] == [1, 1]
+    assert [scan.count for scan in others] == [1]
     for file in stack.files[1:]:
         file.write_bytes(file.read_bytes()[:-10])
     with pytest.raises(InputError, match=r"IM0002: .*\n.*IM0001: "):
@@ -119,6 +121,6 @@ def test_parallel_reading_keeps_order_and_runs_little_ahead():
 
 
 def test_reading_imports_no_heavy_library():
-    heavy = "{'pandas', 'sklearn', 'pydicom', 'nibabel', 'h5py'}"
+    heavy = "{'pandas', 'sklearn', 'pydicom', 'nibabel', 'h5py', 'SimpleITK'}"
     code = f"import sys, tumorlab.reading; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -7,14 +7,15 @@ import h5py
 import nibabel
 import numpy as np
 import pytest
-from nibabel import orientations
+import SimpleITK
 from PIL import Image
 from pydicom import uid
 from pydicom.dataset import Dataset
 
 from tests.exports import AXIAL, CORONAL, SAGITTAL, dicom, head, save, write_series
+from tests.scans import laid, one_scan, slices_in
 from tumorlab.common.errors import InputError
-from tumorlab.reading import find_one_scan, find_scans, pixel_hash, read_bytes, read_masks
+from tumorlab.reading import find_scans, pixel_hash
 from tumorlab.reading.pixels import final_pixels, stretch
 
 VOLUME = (head(np.random.default_rng(0), 4, 48)[:, :, :40] // 5).astype(np.uint8)
@@ -24,7 +25,7 @@ LPS = np.diag([-1.0, -1, 1, 1])
 
 
 def read(path):
-    return [piece.pixels for piece in find_one_scan(path).read()]
+    return [piece.pixels for piece in one_scan(path).read()]
 
 
 def picture(values, kind, mode=None, **options):
@@ -71,6 +72,22 @@ def nifti(kind):
     return lambda path: path.write_bytes(kind(SLICE.T * 0.37 - 5, LPS).to_bytes())
 
 
+def itk(kind, ending, compressed):
+    def write(path):
+        image = SimpleITK.GetImageFromArray(DEEP[None])
+        SimpleITK.WriteImage(image, path.with_suffix(ending), compressed, imageIO=kind)
+        path.with_suffix(ending).rename(path)
+
+    return write
+
+
+def padded(path):
+    values = np.where(SLICE == 0, -32768, SLICE.astype(np.int16))
+    dataset = dicom(values)
+    dataset.add_new("PixelPaddingValue", "SS", -32768)
+    save(dataset, path)
+
+
 WRITERS = {
     "png": picture(SLICE, "PNG"),
     "png-16": picture(DEEP, "PNG"),
@@ -98,6 +115,11 @@ WRITERS = {
     "dicom-rle": run_length_encoded,
     "nifti-1": nifti(nibabel.Nifti1Image),
     "nifti-2": nifti(nibabel.Nifti2Image),
+    "nrrd": itk("NrrdImageIO", ".nrrd", compressed=False),
+    "nrrd-gzip": itk("NrrdImageIO", ".nrrd", compressed=True),
+    "metaimage": itk("MetaImageIO", ".mha", compressed=False),
+    "metaimage-zlib": itk("MetaImageIO", ".mha", compressed=True),
+    "dicom-padded": padded,
     "matlab": cheng,
 }
 
@@ -106,7 +128,7 @@ WRITERS = {
 def test_a_slice_reads_the_same_however_it_was_saved(tmp_path, way):
     path = tmp_path / "misnamed.JPG"
     WRITERS[way](path)
-    (from_file,), (from_memory,) = find_one_scan(path).read(), read_bytes(path.read_bytes())[0]
+    (from_file,), (from_memory,) = one_scan(path).read(), slices_in(path.read_bytes())
     assert pixel_hash(from_file.pixels) == pixel_hash(from_memory.pixels)
     np.testing.assert_array_equal(from_file.pixels, stretch(SLICE))
     assert from_file.number is None
@@ -156,7 +178,7 @@ def test_a_series_equals_its_nifti_in_all_48_orientations(tmp_path, orientation,
     image = nibabel.Nifti1Image(VOLUME.T, LPS @ affine)
     for axes in itertools.permutations(range(3)):
         for signs in itertools.product((1, -1), repeat=3):
-            slices, _ = read_bytes(image.as_reoriented(np.column_stack([axes, signs])).to_bytes())
+            slices = slices_in(image.as_reoriented(np.column_stack([axes, signs])).to_bytes())
             np.testing.assert_array_equal([piece.pixels for piece in slices], expected)
     assert [(piece.number, piece.details["plane"]) for piece in slices[:2]] == [
         (1, plane),
@@ -178,9 +200,9 @@ def test_enhanced_frames_take_their_own_position_and_slope(tmp_path):
         dicom(255 - VOLUME[stored], PerFrameFunctionalGroupsSequence=groups), tmp_path / "a"
     )
     np.testing.assert_array_equal(read(path), [stretch(values) for values in VOLUME])
-    assert [piece.number for piece in find_one_scan(path).read([4, 2])] == [4, 2]
+    assert [piece.number for piece in one_scan(path).read([4, 2])] == [4, 2]
     with pytest.raises(InputError, match="no slice 5; choose from 1 to 4"):
-        find_one_scan(path).read([5])
+        one_scan(path).read([5])
 
 
 def test_oblong_pixels_become_square_alike_in_every_format(tmp_path):
@@ -188,21 +210,14 @@ def test_oblong_pixels_become_square_alike_in_every_format(tmp_path):
     nibabel.save(nibabel.Nifti1Image(SLICE.T, LPS * [1, 1.5, 1, 1]), tmp_path / "a.nii.gz")
     Image.fromarray(SLICE).save(tmp_path / "a.tif", dpi=(300, 200))
     first, *others = (read(path)[0] for path in tmp_path.glob("a.*"))
-    assert first.shape == read_masks(tmp_path / "a.nii.gz")[0].shape == (72, 40)
+    assert first.shape == laid(tmp_path / "a.nii.gz", tmp_path / "a.dcm")[0].shape == (72, 40)
     np.testing.assert_array_equal(others, [first, first])
-
-
-def test_a_mask_lies_on_its_image_whatever_its_orientation(tmp_path):
-    mask = nibabel.Nifti1Image((VOLUME.T > 150).astype(np.uint8), LPS)
-    turn = orientations.ornt_transform(*map(orientations.axcodes2ornt, ("LPS", "IRA")))
-    nibabel.save(mask.as_reoriented(turn), tmp_path / "mask.nii.gz")
-    np.testing.assert_array_equal(read_masks(tmp_path / "mask.nii.gz"), VOLUME > 150)
 
 
 def test_chengs_files_bring_label_patient_and_mask(tmp_path):
     cheng(tmp_path / "1.mat")
-    (piece,) = find_one_scan(tmp_path / "1.mat").read()
-    assert (piece.label, find_one_scan(tmp_path / "1.mat").patient) == ("glioma", "MR0123")
+    (piece,) = one_scan(tmp_path / "1.mat").read()
+    assert (piece.label, one_scan(tmp_path / "1.mat").patient) == ("glioma", "MR0123")
     np.testing.assert_array_equal(piece.mask, SLICE > 150)
 
 
@@ -235,7 +250,7 @@ def test_one_hot_pixel_does_not_darken_a_slice():
 
 def test_details_identify_no_one(tmp_path):
     dataset = dicom(DEEP, PatientName="PLANTED^NAME", PatientID="007", PatientAge="101Y")
-    (piece,) = find_one_scan(save(dataset, tmp_path / "a")).read()
-    assert find_one_scan(tmp_path / "a").patient == "007"
+    (piece,) = one_scan(save(dataset, tmp_path / "a")).read()
+    assert one_scan(tmp_path / "a").patient == "007"
     assert piece.details.keys() == {"format", "bytes_per_pixel", "age"}
     assert piece.details["age"] == 90

@@ -2,7 +2,8 @@ from collections import defaultdict
 
 import pytest
 
-from tumorlab.reading.sequences import guess_sequence, has_contrast
+from tumorlab.reading.contrast import contrast_of
+from tumorlab.reading.sequences import guess_sequence
 
 
 @pytest.mark.parametrize(
@@ -20,16 +21,44 @@ from tumorlab.reading.sequences import guess_sequence, has_contrast
         ("ep2d_diff_3scan_ADC", "adc", False),
         ("Sag3D MPRAGE", "t1", False),
         ("test1", "", False),
+        *[
+            (f"T1 {words}", "t1", False)
+            for words in (
+                *(
+                    "ohne KM",
+                    "sans gado",
+                    "sin contraste",
+                    "轴位平扫",
+                    "senza mdc",
+                    "без контраста",
+                ),
+                *("W/O CONTRAST", "wo con", "POST-OP", "POST FOSSA", "C-", "-C", "nativ", "w/o"),
+                *("pre-contrast", "NONCON", "sans injection", "pre_gd", "sem contraste"),
+            )
+        ],
+        *[
+            (f"T1 {words}", "t1", True)
+            for words in (
+                *("mit KM", "avec gado", "con contraste", "轴位增强", "con mdc", "с контрастом"),
+                *("+C PRE-OP", "W/ CONTRAST", "w con", "POST GAD POST-OP", "C+", "+ Gd", "post"),
+            )
+        ],
+        *[(f"T1 {words}", "t1", None) for words in ("W/WO", "pre/post", "nativ + KM", "صبغة")],
     ],
 )
 def test_descriptions(description, sequence, contrast):
     tags = defaultdict(str, SeriesDescription=description)
-    assert (guess_sequence(tags), has_contrast(tags)) == (sequence, contrast)
+    assert (guess_sequence(tags), contrast_of(tags).given) == (sequence, contrast)
 
 
 @pytest.mark.parametrize(
     ("repetition", "echo", "inversion", "sequence"),
-    [("500", "12", "", "t1"), ("4000", "99", "0", "t2"), ("9000", "120", "2500", "flair")],
+    [
+        ("500", "12", "", "t1"),
+        ("4000", "99", "0", "t2"),
+        ("9000", "120", "2500", "flair"),
+        ("3500", "10", "", "pd"),
+    ],
 )
 def test_timing_names_a_spin_echo_without_a_description(repetition, echo, inversion, sequence):
     times = {"RepetitionTime": repetition, "EchoTime": echo, "InversionTime": inversion}

@@ -70,7 +70,7 @@ def overrides_of(data: PathLike | None, options: Options) -> dict[str, Any]:
         settings = read_yaml(Path(settings).expanduser())
     named = {key: value for key, value in options.items() if key not in _NOT_SETTINGS}
     named["models"] = named.pop("model", None)
-    named["source"] = _as_source(data)
+    named["source"], named["labels"] = _as_source(data), _as_source(named.get("labels"))
     return later_wins(settings, {key: value for key, value in named.items() if value is not None})
 
 

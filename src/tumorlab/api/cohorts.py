@@ -1,11 +1,10 @@
 """Functions for getting a cohort ready."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from tumorlab.api.calling import command, notifier_of, optional_path, settings_of, workspace_of
-from tumorlab.api.options import DataOptions, PathLike, Surroundings
+from tumorlab.api.options import CohortOptions, DataOptions, PathLike, Surroundings
 from tumorlab.api.results import Audit
 
 if TYPE_CHECKING:
@@ -36,15 +35,9 @@ def audit(data: PathLike | None = None, **options: Unpack[DataOptions]) -> Audit
 
 @command
 def import_(
-    export: PathLike,
-    *,
-    labels: PathLike,
-    out: PathLike,
-    slices: str | None = None,
-    traits: str | Sequence[str] | None = None,
-    **options: Unpack[Surroundings],
+    export: PathLike, *, labels: PathLike, out: PathLike, **options: Unpack[CohortOptions]
 ) -> "ImportSummary":
-    """Turn a PACS export and a spreadsheet into a cohort without identifying details.
+    """Turn a PACS export or patients' folders, and a spreadsheet, into a cohort without names.
 
     The name has an underscore because `import` is Python's own word.
 
@@ -52,11 +45,18 @@ def import_(
     >>> dict(summary.series)
     {'t1': 4}
     """
-    from tumorlab.cohorts.pacs import import_export
+    from tumorlab.cohorts.pacs import Request, import_export
+    from tumorlab.settings.schema import as_list
 
-    named = [each.strip() for each in traits.split(",")] if isinstance(traits, str) else traits
+    request = Request(
+        options.get("target"),
+        options.get("patient"),
+        options.get("slices"),
+        as_list(options.get("traits") or ()),
+        as_list(options.get("segment") or ()),
+    )
     places = Path(export).expanduser(), Path(labels).expanduser(), Path(out).expanduser()
-    return import_export(*places, workspace_of(options), slices, named or ())
+    return import_export(*places, workspace_of(options), request)
 
 
 @command

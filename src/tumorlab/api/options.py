@@ -21,8 +21,8 @@ class Surroundings(TypedDict, total=False):
     run_id: Annotated[str | None, "An MLflow run to log into, in place of a new one."]
 
 
-class DataOptions(Surroundings, total=False):
-    positive: Annotated[str | None, "The class that is the disease."]
+class CohortOptions(Surroundings, total=False):
+    target: Annotated[str | None, "The table's column to predict."]
     patient: Annotated[
         str | None,
         "Where the patient's ID is: column:HEADER, folder:N (1 is the file's own), name:REGEX "
@@ -31,7 +31,16 @@ class DataOptions(Surroundings, total=False):
     traits: Annotated[
         str | Sequence[str] | None, "Further columns of the table that may be logged, with commas."
     ]
-    slices: Annotated[str | None, "A volume's slices: all, middle or middle:N."]
+    slices: Annotated[str | None, "A volume's slices: mask, all, middle or middle:N."]
+    segment: Annotated[
+        str | Sequence[str] | None,
+        "The segments of a mask that are the lesion: names or numbers with commas, all or none.",
+    ]
+
+
+class DataOptions(CohortOptions, total=False):
+    labels: Annotated[str | PathLike | None, "A spreadsheet with a row per patient of --data."]
+    positive: Annotated[str | None, "The class that is the disease."]
     settings: Annotated[
         Path | PathLike | Mapping[str, Any] | None,
         "Any settings of params.yaml: a YAML file, such as the one that `tune` writes.",

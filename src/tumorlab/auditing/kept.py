@@ -21,6 +21,7 @@ _LIBRARIES = (
     "nibabel",
     "opencv-python-headless",
     "scikit-learn",
+    "simpleitk",
 )
 
 
@@ -42,7 +43,9 @@ def kept_audit(
 
 def _key(location: Path, settings: DataSettings, classes: tuple[str, ...] | None) -> str:
     # Files that a table does not list are counted too. A copy can restore mtime, but not ctime.
-    statuses = {str(path): path.stat() for path in (*source_files(location), *location.rglob("*"))}
+    statuses = {
+        str(path): path.stat() for path in (*source_files(location, settings), *location.rglob("*"))
+    }
     files = {path: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in statuses.items()}
     read = settings.model_dump(exclude={"max_groups", "control"})
     code = (

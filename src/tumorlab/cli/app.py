@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn
 from typer import Argument, Exit, Option, Typer
 
 from tumorlab.api import cohorts, training, using
-from tumorlab.api.options import DataOptions, Surroundings, TrainingOptions
+from tumorlab.api.options import CohortOptions, DataOptions, Surroundings, TrainingOptions
 from tumorlab.api.results import Run
 from tumorlab.cli import stages, terminal
 from tumorlab.cli.closing import close, close_predictions
@@ -28,8 +28,6 @@ app.add_typer(stages.app, name="stage", hidden=True)
 
 Model = Annotated[str, Argument(help="A saved model's folder, or an MLflow URI.")]
 Out: Any = as_option(DataOptions, "out")
-Slices: Any = as_option(DataOptions, "slices")
-Traits: Any = as_option(DataOptions, "traits")
 
 
 def _print_version(asked: bool) -> None:
@@ -92,17 +90,15 @@ def tune(
 
 
 @app.command("import")
+@with_options
 def import_(
-    export: Annotated[Path, Argument(help="The folder that the PACS exported.")],
+    export: Annotated[Path, Argument(help="A PACS export, zipped or not, or patients' folders.")],
     labels: Annotated[Path, Option(help="A table with a row per patient.")],
     out: Annotated[Path, Option(help="The folder for the cohort.")],
-    slices: Slices = None,
-    traits: Traits = None,
+    options: CohortOptions,
 ) -> None:
-    """Turn a PACS export and a spreadsheet into a cohort without identifying details."""
-    for line in cohorts.import_(
-        export, labels=labels, out=out, slices=slices, traits=traits
-    ).lines():
+    """Turn a PACS export or patients' folders, and a spreadsheet, into a cohort without names."""
+    for line in cohorts.import_(export, labels=labels, out=out, **options).lines():
         terminal.say(line)
 
 

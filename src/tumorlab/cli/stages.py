@@ -10,6 +10,7 @@ from tumorlab.api.results import Run
 from tumorlab.cli import terminal
 from tumorlab.cli.closing import close
 from tumorlab.cli.options import with_options
+from tumorlab.common.files import write_json
 
 app = Typer()
 
@@ -34,17 +35,35 @@ def prepare(experiment: str, pool: Path, options: Surroundings) -> None:
 
 @app.command("experiment")
 @with_options
-def run(experiment: str, pool: Path, out: Path, options: Surroundings) -> None:
+def run(experiment: str, pool: Path, out: Path, finished: Path, options: Surroundings) -> None:
     from tumorlab.workflows.experiment import run_experiment
 
     with session_of({**options, "out": out}, anonymous=True) as session:
-        close(Run.of(run_experiment(settings_of(experiment, None, options), session, pool), out))
+        outcome = run_experiment(settings_of(experiment, None, options), session, pool)
+        close(Run.of(outcome, out))
+    write_json(finished, outcome.run_id)
 
 
 @app.command()
-def compare(out: Path, results: list[Path]) -> None:
+@with_options
+def outside(
+    experiment: str, results: Path, out: Path, finished: Path, options: Surroundings
+) -> None:
+    from tumorlab.workflows.outside import evaluate_outside
+
+    with session_of({**options, "out": out}, anonymous=True) as session:
+        outcomes = evaluate_outside(settings_of(experiment, None, options), results, session)
+    for outcome in outcomes:
+        terminal.show(outcome.tables[0])
+    write_json(finished, [outcome.run_id for outcome in outcomes])
+
+
+@app.command()
+def compare(results: Path, out: Path) -> None:
+    from tumorlab.settings.loading import own_params
+    from tumorlab.settings.pipeline import read_pipeline
     from tumorlab.workflows.compare import compare_for_dvc
 
-    for table in compare_for_dvc(results, out):
+    for table in compare_for_dvc(read_pipeline(own_params(workspace_of({}))), results, out):
         terminal.show(table)
     terminal.say(f"\nReport: {out / 'report.html'}   Also: dvc metrics show, dvc plots show")

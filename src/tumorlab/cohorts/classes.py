@@ -85,10 +85,17 @@ def _ordered(names: list[str], positive: str | None) -> tuple[str, ...]:
         keys = spelling_key(first), spelling_key(second)
         if _is_graver(*keys) if positive is None else keys[1] == spelling_key(positive):
             return first, second
-    raise InputError(
-        f"The names '{names[0]}' and '{names[1]}' do not tell which class is the disease, and "
-        "recall and specificity depend on it. Name it with --positive CLASS (data.positive)."
-    )
+    return tuple(names)
+
+
+def check_positive_is_known(classes: Sequence[str], positive: str | None) -> None:
+    """Reading and auditing do not need it. Every score does."""
+    if len(classes) == 2 and positive is None and not _is_graver(*map(spelling_key, classes)):
+        raise InputError(
+            f"The names '{classes[0]}' and '{classes[1]}' do not tell which class is the disease, "
+            "and recall and specificity depend on it. Name it with --positive CLASS "
+            "(data.positive)."
+        )
 
 
 def _is_graver(first: str, second: str) -> bool:

@@ -2,18 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from tumorlab.cohorts.entries import Entry, Inventory
-from tumorlab.cohorts.origins import Origin, Selection, masks_for
+from tumorlab.cohorts.entries import MOST_NAMED, Entry, Inventory, some
+from tumorlab.cohorts.origins import Origin, Selection
 from tumorlab.cohorts.slices import choose_slices
 from tumorlab.common.errors import InputError
 from tumorlab.reading import Slice, pixel_hash, read_parallel
+from tumorlab.reading.masks import Laid, lay_mask
 
 Measure = Callable[[np.ndarray], Any]
 
@@ -29,6 +30,7 @@ class Decoded:
     lesion: str
     knows_lesion: bool
     rule: str
+    guessed_segment: str
     details: dict[str, str | float]
     measured: Any
 
@@ -51,14 +53,15 @@ def decode(inventory: Inventory, rule: str | None, measure: Measure) -> list[Dec
             inventory.problems.append(result)
         else:
             rows += result
+    inventory.remarks += _remarks(rows, rule)
     return sorted(_listed_once(rows, inventory), key=_order)
 
 
 def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
-    masks = masks_for(entry.scan, entry.mask)
-    choice = choose_slices(entry, masks, rule)
+    laid = lay_mask(entry.mask, entry.scan) if entry.mask else Laid([])
+    choice = choose_slices(entry, laid.slices, rule)
     selection = Selection(entry.scan, choice.numbers, entry.mask)
-    slices = selection.read(masks)
+    slices = selection.read(laid.slices)
     told: dict[str, str | float] = {
         "sequence": entry.scan.sequence,
         "slices_in_scan": entry.scan.count,
@@ -76,11 +79,24 @@ def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
             lesion=pixel_hash(piece.mask) if piece.mask is not None and piece.mask.any() else "",
             knows_lesion=choice.knows_lesion,
             rule=choice.rule,
+            guessed_segment=laid.guessed,
             details=_details(piece) | told,
             measured=measure(piece.pixels),
         )
         for position, (number, piece) in enumerate(zip(choice.numbers, slices, strict=True))
     ]
+
+
+def _remarks(rows: list[Decoded], rule: str | None) -> Iterator[str]:
+    entries = {row.entry.place: row.entry for row in rows}
+    gaps = [f"{at} ({some(map(str, e.scan.gaps), 2)})" for at, e in entries.items() if e.scan.gaps]
+    if gaps:
+        yield f"Slices are missing from {len(gaps)} series: {some(gaps, MOST_NAMED)}."
+    if guessed := {row.guessed_segment for row in rows} - {""}:
+        yield f"Of several segments, {some(guessed)} was taken as the lesion. --segment chooses."
+    by_mask = {row.entry.place for row in rows if row.knows_lesion and not row.entry.slices}
+    if by_mask and rule and "mask" not in rule.lower():
+        yield f"The table's masks chose the slices of {len(by_mask)} scans, and --slices the rest."
 
 
 def _slice_path(entry: Entry, number: int) -> str:

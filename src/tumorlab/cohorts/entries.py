@@ -6,8 +6,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from tumorlab.reading import Scan
+from tumorlab.reading import Found, Scan
+from tumorlab.reading.masks import Mask
+
+MOST_NAMED = 50
 
 _SPLITS = {
     "train": "train",
@@ -28,7 +32,8 @@ class Entry:
     sequence: str = ""
     given_split: str = ""
     slices: str = ""
-    mask: Path | None = None
+    mask: Mask | None = None
+    mask_was_found: bool = False  # beside the scan, and not named in a table
     traits: dict[str, str] = field(default_factory=dict)
     line: int | None = None
     cells: dict[str, str] = field(default_factory=dict)  # those that may be the patient, by header
@@ -37,20 +42,35 @@ class Entry:
 
     @property
     def place(self) -> str:
-        return place(self.path, self.line)
+        return place(f"{self.path}#{self.scan.part}" if self.scan.part else self.path, self.line)
 
 
 @dataclass
 class Inventory:
-    """`remarks` are for the user alone, as they may name patients. Columns go by their headers."""
+    """`remarks` are for the user alone, as they may name patients, and `notes` go with every
+    result. `masks` were found among the files. Columns go by their headers."""
 
     entries: list[Entry] = field(default_factory=list)
+    masks: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     is_table: bool = False
+    patient_source: str = ""  # if the entries have their patients already
     patient_column: str = ""
     other_columns: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, found: Found, root: Path) -> Self:
+        problems = [f"{relative(path, root)}: {cause}" for path, cause in found.problems.items()]
+        return cls(passed_over=found.passed_over, problems=problems)
+
+    def leave_out(self, entries: Iterable[Entry], reason: str) -> None:
+        gone = {id(entry): entry for entry in entries}
+        if files := {file for entry in gone.values() for file in entry.scan.files}:
+            self.passed_over[reason] += len(files)
+        self.entries = [entry for entry in self.entries if id(entry) not in gone]
 
 
 def place(path: str, line: int | None) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tumorlab.cohorts.classes import names_a_class, spelling_key
 from tumorlab.cohorts.entries import Entry, Inventory, relative, some, split_named, subfolders
+from tumorlab.cohorts.found_masks import set_masks_apart
 from tumorlab.cohorts.patients.names import names_no_patient, reads_like_id
 from tumorlab.cohorts.patients.places import Place
 from tumorlab.common.errors import InputError
@@ -15,13 +16,13 @@ from tumorlab.reading import Scan, find_scans
 
 _LAYOUTS = (
     "Arrange the images as class/, class/patient/ or sequence/class/patient/, "
+    "or give a spreadsheet with a row per patient as --labels TABLE --target COLUMN, "
     "or describe them in a labels.csv with the columns path, label and patient."
 )
 _SEQUENCE = re.compile(
     r"(.*[\W_])?(ce)?(t[12](wi?|c|ce|gd|fs|post|pre|star)?|flair|dwi|adc|swi|stir|pd|mprage)"
     r"([\W_].*)?"
 )
-_MASK_NAME = re.compile(r"(.*[\W_])?(mask|seg|segmentation)(\.\w+)+", re.IGNORECASE)
 _MAX_UNKNOWN_CLASSES = 12
 _NOT_CLASSES = {"doc", "docs", "documents", "notes", "readme", "metadata"}
 
@@ -59,20 +60,24 @@ class Levels:
 
 def list_folder(root: Path, hints: Hints) -> Inventory:
     found = find_scans([root])
-    problems = [f"{relative(path, root)}: {cause}" for path, cause in found.problems.items()]
-    inventory = Inventory(passed_over=found.passed_over, problems=problems)
-    if not found.scans:
+    inventory = Inventory.of(found, root)
+    scans, masks = set_masks_apart(found)
+    if not scans:
         return inventory
-    files = [scan.name for scan in found.scans]
+    inventory.masks = [Entry(scan, relative(scan.name, root), "") for scan in masks]
+    files = [scan.name for scan in scans]
     branches = {path.parent.relative_to(root).parts for path in files}
     if all(path.suffix.lower() == ".mat" for path in files) and not _has_class(branches, hints):
         levels = Levels(top=max(map(len, branches)), split=_level_of(branches, split_named))
     else:
         top = _first_telling_level(root, branches, hints)
         levels = _find_levels(root, branches, top, hints)
-        holding = branches | {path.parent.relative_to(root).parts for path in found.problems}
-        problems += _misplaced(root, files, levels) + _empty_classes(root, holding, levels)
-    inventory.entries = [_entry(root, scan, levels) for scan in found.scans]
+        others = [*found.problems, *(scan.name for scan in masks)]
+        holding = branches | {path.parent.relative_to(root).parts for path in others}
+        inventory.problems += _misplaced(root, files, levels) + _empty_classes(
+            root, holding, levels
+        )
+    inventory.entries = [_entry(root, scan, levels) for scan in scans]
     return inventory
 
 
@@ -200,9 +205,6 @@ def _misplaced(root: Path, files: list[Path], levels: Levels) -> list[str]:
         if len(path.parent.parts) < needed:
             cause = "lies outside the folders that label the others. Move it into one, or away."
             problems.append(f"{path.as_posix()}: {cause}")
-        elif _MASK_NAME.fullmatch(path.name):
-            cause = "is named like a mask. Move it away, or name it in a labels.csv, under 'mask'."
-            problems.append(f"{path.as_posix()}: {cause}")
     return problems
 
 
@@ -214,19 +216,4 @@ def _empty_classes(root: Path, holding: set[Branch], levels: Levels) -> list[str
         for parent in sorted({branch[:depth] for branch in filled})
         for folder in _candidates(root.joinpath(*parent))
         if (*parent, folder.name) not in filled
-    ]
-
-
-def patients_with_several_volumes(entries: list[Entry]) -> list[str]:
-    volumes = defaultdict(list)
-    for entry in entries:
-        if entry.patient and entry.scan.count > 1:
-            volumes[entry.label, entry.patient, entry.sequence, entry.given_split].append(
-                entry.path
-            )
-    return [
-        f"{some(paths)}: one patient's series or volumes may differ in sequence or plane. Choose "
-        "among them with tumorlab import, or give each a row in a labels.csv."
-        for paths in volumes.values()
-        if len(paths) > 1
     ]

@@ -1,23 +1,20 @@
 """Putting a cohort together, or saying in one message all that prevents it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from tumorlab.cohorts.classes import settle_classes, spelling_key
+from tumorlab.cohorts.classes import settle_classes, spelling_key, tidy_label
 from tumorlab.cohorts.cohort import Cohort
 from tumorlab.cohorts.decoding import Decoded, decode
-from tumorlab.cohorts.entries import Inventory, is_clutter, some
-from tumorlab.cohorts.folders import Hints, list_folder, patients_with_several_volumes
-from tumorlab.cohorts.labels import find_table, list_table, named_paths
+from tumorlab.cohorts.entries import some
+from tumorlab.cohorts.inventory import take_inventory
 from tumorlab.cohorts.patients.joining import join_patients
-from tumorlab.cohorts.patients.places import Place
-from tumorlab.cohorts.patients.search import find_patients
 from tumorlab.cohorts.slices import check_rule
+from tumorlab.cohorts.traits import without_the_label
 from tumorlab.common.errors import InputError, listing
 from tumorlab.reading.people import tagged_patients
 from tumorlab.settings.schema import DataSettings
@@ -43,114 +40,35 @@ def load_cohort(
     A model's `classes` fix the order and the positive class; the cohort may then lack some.
     """
     check_rule(settings.slices)
-    place = Place.parse(settings.patient) if settings.patient else None
-    inventory = _take_inventory(source, settings, classes, place)
-    _keep_sequences(source, inventory, settings.sequences)
-    patient_source = _name_patients(inventory, place)
+    inventory = take_inventory(source, settings, classes)
     rows = decode(inventory, settings.slices, measure)
     if problems := inventory.problems:
         count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
         raise InputError(f"{source} has {count}:{listing(problems)}")
     if not rows:
-        raise InputError(f"{source} holds no images. Give a folder of them, or a label table.")
+        raise InputError(
+            f"{source} holds no images. Give a folder of them, or a label table."
+            + listing(
+                [*inventory.remarks, *(f"Passed over: {why}" for why in inventory.passed_over)]
+            )
+        )
     ordered, class_of = settle_classes((row.label for row in rows), settings.positive, classes)
     table = _table(rows, class_of)
     if classes is None:
         _check_every_sequence_has_every_class(source, table, ordered)
     details, traits = _details_and_traits(rows)
-    notes = tuple(_notes(rows, table, class_of))
-    origins = tuple(row.origin for row in rows)
-    passed_over, remarks = inventory.passed_over, tuple(inventory.remarks)
     cohort = Cohort(
-        table, details, traits, ordered, passed_over, notes, origins, patient_source, remarks
+        table,
+        details,
+        traits,
+        ordered,
+        inventory.passed_over,
+        (*inventory.notes, *_notes(rows, table, class_of)),
+        tuple(row.origin for row in rows),
+        inventory.patient_source,
+        tuple(inventory.remarks),
     )
     return cohort, [row.measured for row in rows]
-
-
-def source_files(source: Path) -> list[Path]:
-    """Every file whose bytes decide the cohort, found without opening any image."""
-    table = _table_of(source)
-    named = [source] if table is None else [table, *named_paths(table)]
-    return sorted({file for path in named for file in _files(path)})
-
-
-def _files(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    if path.is_file():
-        yield path
-    elif path.is_dir() and (real := path.resolve()) not in above:
-        for child in path.iterdir():
-            if not is_clutter(child):
-                yield from _files(child, (*above, real))
-
-
-def _table_of(source: Path) -> Path | None:
-    if not source.exists():
-        raise InputError(
-            f"{source} does not exist. Give --data a folder, a label table, "
-            "or one of the names demo, navoneel and cheng."
-        )
-    return find_table(source)
-
-
-def _take_inventory(
-    source: Path, settings: DataSettings, classes: tuple[str, ...] | None, place: Place | None
-) -> Inventory:
-    try:
-        table = _table_of(source)
-        if table is None:
-            if settings.traits or (place and place.kind == "column"):
-                raise InputError(
-                    f"{source} has no label table for --traits or --patient to name a column of."
-                )
-            known = [*(classes or ()), *([settings.positive] if settings.positive else [])]
-            return list_folder(source, Hints(known, settings.sequences or (), place))
-        inventory = list_table(table, place, settings.traits)
-        if source.is_dir() and not inventory.problems:
-            _count_unlisted(inventory, table)
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}. Make it readable.") from error
-    return inventory
-
-
-def _count_unlisted(inventory: Inventory, table: Path) -> None:
-    if unlisted := set(_files(table.parent)) - set(source_files(table)):
-        inventory.passed_over["not listed in the table"] += len(unlisted)
-
-
-def _keep_sequences(source: Path, inventory: Inventory, wanted: tuple[str, ...] | None) -> None:
-    present = {entry.sequence for entry in inventory.entries}
-    if not wanted:
-        if len(present) > 1:
-            inventory.problems += [
-                f"{entry.place}: has no sequence, though others do. Fill it in."
-                for entry in inventory.entries
-                if not entry.sequence and entry.line
-            ]
-        return
-    names = {name.lower() for name in wanted}
-    if present and (absent := names - present):
-        has = f"the sequences {some(present - {''})}" if any(present) else "no sequences"
-        raise InputError(f"data.sequences asks for {some(absent)}, but {source} has {has}.")
-    kept = [entry for entry in inventory.entries if entry.sequence in names]
-    if others := sum(len(e.scan.files) for e in inventory.entries if e.sequence not in names):
-        inventory.passed_over["another sequence"] += others
-    inventory.entries = kept
-
-
-def _name_patients(inventory: Inventory, place: Place | None) -> str:
-    """Give each entry its patient, and return where they were found."""
-    if not inventory.entries or inventory.problems:
-        return ""
-    found = find_patients(inventory, place)
-    named = zip(inventory.entries, found.ids, strict=True)
-    inventory.entries = [replace(entry, patient=name) for entry, name in named]
-    inventory.remarks += found.remarks
-    if not inventory.is_table:
-        inventory.problems += patients_with_several_volumes(inventory.entries)
-    sources = [found.source] if found.source else []
-    if any(entry.scan.patient for entry in inventory.entries):
-        sources.append("the IDs inside the files")
-    return " and ".join(sources)
 
 
 def _scans(rows: list[Decoded]) -> list[str]:
@@ -196,6 +114,7 @@ def _details_and_traits(rows: list[Decoded]) -> tuple[pd.DataFrame, pd.DataFrame
     details = pd.DataFrame([row.details | _scanner(row.entry.traits) for row in rows])
     traits = pd.DataFrame([row.entry.traits for row in rows], index=details.index, dtype=str)
     traits = traits.replace(r"^(-?\d+),(\d{1,2})$", r"\1.\2", regex=True)
+    traits = without_the_label(traits, pd.Series([tidy_label(row.label) for row in rows]))
     return details, traits.drop(columns=list(_SCANNER_COLUMNS), errors="ignore")
 
 

@@ -4,12 +4,12 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from tumorlab.common.errors import InputError
-from tumorlab.reading import Scan, Slice, read_masks
+from tumorlab.reading import Scan, Slice
+from tumorlab.reading.masks import Mask, lay_mask
 
 _KEPT_BYTES = 256 * 2**20
 
@@ -20,31 +20,19 @@ class Selection:
 
     scan: Scan
     numbers: tuple[int, ...]
-    mask: Path | None
+    mask: Mask | None
 
     def read(self, masks: Sequence[np.ndarray] | None = None) -> list[Slice]:
         """The slices, each with its part of the mask file, unless that was read before."""
         slices = self.scan.read(self.numbers if self.scan.count > 1 else None)
         if masks is None:
-            masks = masks_for(self.scan, self.mask)
+            masks = lay_mask(self.mask, self.scan).slices if self.mask else []
         if not masks:
             return slices
         return [
             replace(piece, mask=_fitted(masks[number - 1], piece.pixels))
             for number, piece in zip(self.numbers, slices, strict=True)
         ]
-
-
-def masks_for(scan: Scan, path: Path | None) -> list[np.ndarray]:
-    if path is None:
-        return []
-    masks = read_masks(path)
-    if len(masks) != scan.count:
-        raise InputError(
-            f"has {scan.count} slices, but its mask {path.name} has {len(masks)}. "
-            "Save the mask on the image's own grid."
-        )
-    return masks
 
 
 def _fitted(mask: np.ndarray, pixels: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from typing import Any
 import ftfy
 import pandas as pd
 
+from tumorlab.cohorts.entries import some
 from tumorlab.common.errors import InputError
 
 MAX_TABLE_BYTES = 200 * 2**20
@@ -56,6 +57,11 @@ _HEADERS = {
     "site": ("site", "hospital centre center institution"),
 }
 
+_WAYS_TO_CHOOSE = {
+    "patient": ", or choose with --patient column:HEADER",
+    "label": ", or choose with --target HEADER",
+}
+
 Row = tuple[int, list[str]]
 Required = Sequence[str | tuple[str, ...]]
 
@@ -81,12 +87,18 @@ class Sheet:
             f"The table has no column '{header}'. It has: {', '.join(self.headers.values())}."
         )
 
+    def with_label(self, header: str) -> "Sheet":
+        """With that column as `label`, and still under its own name."""
+        name = self.column_headed(header)
+        cells = self.cells.assign(label=self.cells[name])
+        return replace(self, cells=cells, headers=self.headers | {"label": self.headers[name]})
 
-def read_table(path: Path, required: Required, *, finds_patient: bool = True) -> Sheet:
+
+def read_table(path: Path, required: Required, *, chosen: Collection[str] = ()) -> Sheet:
     """Headers become lower_snake_case, and synonyms such as `File name` take the usual name.
 
     The header is the first row that holds every `required` column; a tuple means any one of them.
-    Without `finds_patient`, no header is taken as a synonym of `patient`.
+    The user has `chosen` some columns by header, so nothing is taken as a synonym of those.
     """
     needs = [(need,) if isinstance(need, str) else need for need in required]
     try:
@@ -96,7 +108,7 @@ def read_table(path: Path, required: Required, *, finds_patient: bool = True) ->
         rows, unread_sheets = read(path, needs)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give the path of a CSV or xlsx.") from error
-    return Sheet(*_as_table(path, rows, needs, finds_patient), unread_sheets)
+    return Sheet(*_as_table(path, rows, needs, chosen), unread_sheets)
 
 
 def without_placeholders(cells: pd.Series) -> pd.Series:
@@ -201,12 +213,14 @@ def _has_header(rows: list[Row], needs: list[tuple[str, ...]]) -> bool:
 
 
 def _lacking(cells: list[str], needs: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    if sum(map(bool, cells)) < 2:
+        return needs  # a title, though it may be a header's word
     return [need for need in needs if not any(_columns_for(name, cells, needs) for name in need)]
 
 
 def _columns_for(name: str, header: list[str], needs: list[tuple[str, ...]]) -> list[int]:
     """The positions of the headers that best mean `name`."""
-    ranks = _HEADERS.get(name, (name,))
+    ranks = _HEADERS.get(name, (_squeezed(name),))
     if name == "patient" and any(name in need for need in needs):
         ranks += ("id",)  # where rows are images, a bare ID may count those
     elif name == "patient":
@@ -229,16 +243,16 @@ def _snake_case(header: str) -> str:
 
 
 def _column_names(
-    path: Path, header: list[str], needs: list[tuple[str, ...]], finds_patient: bool
+    path: Path, header: list[str], needs: list[tuple[str, ...]], chosen: Collection[str]
 ) -> dict[int, str]:
     names: dict[int, str] = {}
     for name in _HEADERS:
-        places = _columns_for(name, header, needs) if finds_patient or name != "patient" else []
+        places = [] if name in chosen else _columns_for(name, header, needs)
         if name == "age":
             places = places[:1]  # ages at diagnosis and at surgery hardly differ
         if len(places) > 1:
             rivals = " and ".join(f"'{header[place]}'" for place in places)
-            choose = ", or choose with --patient column:HEADER" if name == "patient" else ""
+            choose = _WAYS_TO_CHOOSE.get(name, "")
             raise InputError(
                 f"{path}: the columns {rivals} both mean '{name}'. Rename one{choose}."
             )
@@ -250,11 +264,11 @@ def _column_names(
 
 
 def _as_table(
-    path: Path, rows: Iterable[Row], needs: list[tuple[str, ...]], finds_patient: bool
+    path: Path, rows: Iterable[Row], needs: list[tuple[str, ...]], chosen: Collection[str]
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     filled = (row for row in rows if any(row[1]))
     header = next(cells for _, cells in filled if not _lacking(cells, needs))
-    names = _column_names(path, header, needs, finds_patient)
+    names = _column_names(path, header, needs, chosen)
     lines, records = [], []
     for line, cells in filled:
         if cells == header or (cells[0].startswith("# ") and not any(cells[1:])):
@@ -277,9 +291,12 @@ def _as_table(
 def _no_header(path: Path, rows: list[Row], needs: list[tuple[str, ...]]) -> InputError:
     lacking = min((_lacking(cells, needs) for _, cells in rows), key=len, default=needs)
     wanted = " and no column ".join(" or ".join(f"'{name}'" for name in need) for need in lacking)
+    likeliest = max((cells for _, cells in rows), key=lambda c: sum(map(bool, c)), default=[])
+    seen = f", but {some(filter(None, likeliest), 20)}" if sum(map(bool, likeliest)) > 1 else ""
+    choose = " Choose the one to predict with --target HEADER." if ("label",) in lacking else ""
     return InputError(
-        f"{path} has no column {wanted}. Name the columns in a header row within the first "
-        f"{HEADER_WITHIN_LINES} lines, and save the table as 'CSV UTF-8' or xlsx."
+        f"{path} has no column {wanted}{seen}.{choose} Name the columns in a header row within "
+        f"the first {HEADER_WITHIN_LINES} lines, and save the table as 'CSV UTF-8' or xlsx."
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from tumorlab.cohorts.classes import tidy_label
 from tumorlab.cohorts.tables import Sheet
 from tumorlab.common.errors import InputError
 
@@ -16,7 +17,7 @@ _MOST_WORDS = 5
 _KNOWN_TRAIT = re.compile(
     r"(tumou?r_|who_|lesion_)?(age|sex|site|grade|stage|side|laterality|histology|subtype|type"
     r"|diagnosis|size|diameter|volume|plane|contrast|manufacturer|scanner|field_strength"
-    r"|idh1?|mgmt|1p_?19q|codeletion)(_(mm|cm|ml|t|years|months|group|status))?"
+    r"|year|idh1?|mgmt|1p_?19q|codeletion)(_(mm|cm|ml|t|years|months|group|status))?"
 )
 _IDENTIFYING_VALUE = re.compile(
     r"(?<![\d.,])\d{5,}"  # record numbers, 20240131, a spreadsheet's serial dates
@@ -41,13 +42,19 @@ def allowed_columns(sheet: Sheet, named: Sequence[str] | None) -> list[str]:
     ]
 
 
-def sheet_remarks(sheet: Sheet, used: Sequence[str]) -> list[str]:
+def without_the_label(traits: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    """A column that was chosen as the target is no trait."""
+    return traits[[name for name in traits if not traits[name].map(tidy_label).equals(labels)]]
+
+
+def sheet_remarks(sheet: Sheet, used: Sequence[str], unread: Sequence[str] = ()) -> list[str]:
     """What of a table was not read."""
     remarks = []
     if sheet.unread_sheets:
         names = ", ".join(f"'{name}'" for name in sheet.unread_sheets)
         remarks.append(f"Sheets that were not read, because they have other headers: {names}.")
-    if unused := [sheet.headers[n] for n in sheet.headers if n not in {*COHORT_COLUMNS, *used}]:
+    read = {sheet.headers.get(name) for name in {*COHORT_COLUMNS, *used} - set(unread)}
+    if unused := [header for header in sheet.headers.values() if header not in read]:
         names = ", ".join(f"'{header}'" for header in unused)
         remarks.append(f"Columns that are not used or logged, unless --traits names them: {names}.")
     return remarks
@@ -55,6 +62,8 @@ def sheet_remarks(sheet: Sheet, used: Sequence[str]) -> list[str]:
 
 def _is_harmless(values: pd.Series) -> bool:
     distinct = set(values) - {""}
+    if values.name == "year":
+        return bool(distinct) and all(re.fullmatch(r"\d{4}(\.0)?", value) for value in distinct)
     return bool(distinct) and not any(map(_looks_identifying, distinct))
 
 

@@ -23,6 +23,7 @@ def describe_run(prepared: Prepared, split_key: str) -> RunFacts:
     # A path could name a patient.
     public = {
         "data.source": prepared.source_name,
+        "data.labels": settings.data.labels and "own table",
         "training.models": list(map(without_folders, settings.training.models)),
     }
     return RunFacts(

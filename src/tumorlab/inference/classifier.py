@@ -12,7 +12,7 @@ from tumorlab.common import cores
 from tumorlab.evaluation.calibration import Calibration, decide
 from tumorlab.inference.explanation import Explainer
 from tumorlab.inference.scope import Scope
-from tumorlab.inputs.crop import input_window, model_input
+from tumorlab.inputs.crop import model_input
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.network import Network, Weights, owners_of, slices_of
 from tumorlab.reading import pixel_hash
@@ -117,7 +117,7 @@ class Classifier:
         # Every network of a model ends in the same map.
         on_slice = self._explainers[self.blueprint].on_slice
         return [
-            on_slice(found, pixels, input_window(pixels, self.preprocessing))
+            on_slice(found, pixels, self.preprocessing)
             for found, pixels in zip(evidence, slices, strict=True)
         ]
 

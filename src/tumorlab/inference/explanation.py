@@ -7,9 +7,10 @@ under a flattening head, Grad-CAM's spatial mean would discard where the head lo
 import cv2
 import numpy as np
 
+from tumorlab.inputs.crop import back_on_slice
 from tumorlab.models.backend import tf
 from tumorlab.models.network import Network, Tensor, compiled
-from tumorlab.reading.pixels import Window
+from tumorlab.settings.schema import Preprocessing
 
 _PIECE = 8
 _PATCHES = 16
@@ -26,16 +27,16 @@ class Explainer:
         pieces = [slice(start, start + _PIECE) for start in range(0, len(features), _PIECE)]
         return np.concatenate([self._run(features[at], targets[at]).numpy() for at in pieces])
 
-    def on_slice(self, evidence: np.ndarray, pixels: np.ndarray, window: Window) -> np.ndarray:
+    def on_slice(
+        self, evidence: np.ndarray, pixels: np.ndarray, preprocessing: Preprocessing
+    ) -> np.ndarray:
         """The positive evidence, from 0 to 1, at the size and place of the original slice."""
         stride = self._size / len(evidence)
         first, stride = self._network.cells or ((stride - 1) / 2, stride)
         placing = np.array([[stride, 0, first], [0, stride, first]], float)
         positive = np.maximum(np.nan_to_num(evidence), 0)
         on_input = cv2.warpAffine(positive, placing, (self._size,) * 2, flags=cv2.INTER_CUBIC)
-        heat = np.zeros(pixels.shape[:2], np.float32)
-        seen = window.cut(heat)
-        seen[:] = cv2.resize(np.maximum(on_input, 0), seen.shape[::-1])
+        heat = back_on_slice(np.maximum(on_input, 0), pixels, preprocessing)
         return heat / (heat.max() or 1)
 
     def _evidence(self, features: Tensor, targets: Tensor) -> Tensor:

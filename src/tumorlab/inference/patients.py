@@ -24,7 +24,7 @@ def patient_names(scans: Sequence[Scan]) -> dict[Scan, str]:
         if patient and birth_of(scan) and birth_of(scan) not in births[patient]:
             births[patient].append(birth_of(scan))
         place = births[patient].index(birth_of(scan)) if birth_of(scan) in births[patient] else 0
-        names[scan] = f"{patient} ({place + 1})" if place else patient or str(scan.name)
+        names[scan] = f"{patient} ({place + 1})" if place else patient or scan.title
     return names
 
 
@@ -40,7 +40,9 @@ def pick_scans(scans: Sequence[Scan], scope: Scope) -> list[Scan]:
         fitting = [
             scan
             for scan in members
-            if not scope.objection_to_scan(scan.sequence, scan.header.tags.get("plane", ""))
+            if not scope.objection_to_scan(
+                scan.sequence, scan.header.plane if scan.header.tags else ""
+            )
         ]
         named_so = [scan for scan in fitting if scan.sequence == scope.sequence != ""]
         picked.update(named_so or fitting or members)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tumorlab.reading.appearance import signs_of_no_scan
+from tumorlab.reading.sequences import are_alike
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Scope:
     def objection_to_scan(self, sequence: str, plane: str) -> str:
         # FLAIR is T2-weighted, and cohorts often file it as t2.
         may_be_meant = self.named_only and (self.sequence, sequence) == ("t2", "flair")
-        if self.sequence and sequence and sequence != self.sequence and not may_be_meant:
+        if not (are_alike(self.sequence, sequence) or may_be_meant):
             return f"This is {sequence}, and the model learned from {self.sequence}."
         if self.planes and plane and plane not in self.planes:
             return (

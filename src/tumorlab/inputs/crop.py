@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from tumorlab.reading.geometry import cropped, resized
 from tumorlab.reading.pixels import Window, grey
 from tumorlab.settings.schema import Preprocessing
 
@@ -53,6 +54,27 @@ def lesion_input(pixels: np.ndarray, mask: np.ndarray, preprocessing: Preprocess
     """The mask where it falls on the slice's model input: uint8 (size, size, 1), 255 inside."""
     cut = input_window(pixels, preprocessing).cut(mask).astype(np.uint8) * 255
     return cv2.resize(cut, (preprocessing.size,) * 2, interpolation=cv2.INTER_AREA)[..., None]
+
+
+def input_affine(
+    pixels: np.ndarray, affine: np.ndarray, preprocessing: Preprocessing
+) -> np.ndarray:
+    """Where the pixels of a slice's model input lie, given the slice's own affine."""
+    window = input_window(pixels, preprocessing)
+    cut = cropped(affine, window.left, window.top)
+    return resized(cut, window.cut(pixels).shape, (preprocessing.size,) * 2)
+
+
+def back_on_slice(
+    values: np.ndarray, pixels: np.ndarray, preprocessing: Preprocessing
+) -> np.ndarray:
+    """A map of the model's input at its place on the slice, with 0 where the model saw nothing."""
+    to_input = np.linalg.inv(input_affine(pixels, np.eye(4), preprocessing))[:2, [0, 1, 3]]
+    flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, pixels.shape[1::-1]
+    warped = cv2.warpAffine(values, to_input, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    window, placed = input_window(pixels, preprocessing), np.zeros_like(warped)
+    window.cut(placed)[:] = window.cut(warped)
+    return placed
 
 
 def _window(shares: np.ndarray, width: int, height: int) -> Window:

@@ -10,6 +10,7 @@ from filelock import FileLock
 from tumorlab.auditing.audit import Audit
 from tumorlab.auditing.kept import kept_audit
 from tumorlab.cohorts import Cohort, identity, source_files
+from tumorlab.cohorts.classes import check_positive_is_known
 from tumorlab.cohorts.selection import few_groups, shuffle_labels
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import write_csv
@@ -52,7 +53,10 @@ class Prepared:
     @cached_property
     def inputs(self) -> list[Path]:
         """What no output may change."""
-        return [self.location] if self.location.is_dir() else source_files(self.location)
+        data = self.settings.data
+        if not self.location.is_dir():
+            return source_files(self.location, data)
+        return [self.location, *([Path(data.labels).expanduser()] if data.labels else [])]
 
     @property
     def source_name(self) -> str:
@@ -81,6 +85,7 @@ def prepare(
     notify: Notifier = SILENT,
     *,
     classes: tuple[str, ...] | None = None,
+    only_to_audit: bool = False,
 ) -> Prepared:
     """A model's `classes` fix the cohort's."""
     check_filters("pool.normal_filters", settings.pool.normal_filters)
@@ -93,6 +98,8 @@ def prepare(
         )
     with notify.step("Reading and auditing the images"):
         audit = kept_audit(location, settings.data, classes, workspace)
+    if not (classes or only_to_audit):
+        check_positive_is_known(audit.cohort.classes, settings.data.positive)
     for line in audit.lines():
         notify.say(line)
     for remark in audit.cohort.remarks:

@@ -1,21 +1,20 @@
-"""From files of any supported format to upright 8-bit slices with one contrast rule.
+"""From files of any supported format to upright 8-bit slices that know where they lie.
 
 Saved models carry this package, so it imports neither pandas nor scikit-learn.
 """
 
-from tumorlab.reading.finding import Found, find_one_scan, find_scans, read_masks
+from tumorlab.reading.finding import Found, find_scans, find_volumes
 from tumorlab.reading.parallel import read_parallel
 from tumorlab.reading.pixels import pixel_hash
-from tumorlab.reading.scans import Scan, Slice, read_bytes
+from tumorlab.reading.scans import Scan, Slice, scans_in_bytes
 
 __all__ = [
     "Found",
     "Scan",
     "Slice",
-    "find_one_scan",
     "find_scans",
+    "find_volumes",
     "pixel_hash",
-    "read_bytes",
-    "read_masks",
     "read_parallel",
+    "scans_in_bytes",
 ]

@@ -10,12 +10,15 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 from typing import Any
 
+import gdcm
 import numpy as np
-from pydicom.dataset import Dataset
+from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.encaps import encapsulate, get_frame
 from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.uid import UID, JPEGExtended12Bit, SecondaryCaptureImageStorage
 
 _END_OF_IMAGE = b"\xff\xd9"
 _SECONDS_A_FRAME = 60
@@ -62,6 +65,27 @@ def _stop_idle() -> None:
         _stop(_idle.pop())
 
 
+def _decode(syntax: UID, encoded: bytes, options: dict[str, Any]) -> np.ndarray:
+    if syntax != JPEGExtended12Bit or options["bits_stored"] == 8:
+        return get_decoder(syntax).as_array(encapsulate([encoded]), **options)[0]
+    # pydicom does not hand 12-bit JPEG to GDCM, which reads it from a file.
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    blank = np.zeros((options["rows"], options["columns"]), np.uint16)
+    dataset.set_pixel_data(blank, "MONOCHROME2", options["bits_stored"])
+    dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID = SecondaryCaptureImageStorage, syntax
+    dataset.add_new("PixelData", "OB", encapsulate([encoded]))
+    with tempfile.TemporaryDirectory() as scratch:
+        reader, file = gdcm.ImageReader(), f"{scratch}/frame.dcm"
+        dataset.save_as(file, enforce_file_format=True)
+        reader.SetFileName(file)
+        if not reader.Read():
+            raise ValueError("GDCM does not read it")
+        content = reader.GetImage().GetBuffer().encode("utf-8", "surrogateescape")
+        del reader  # Windows deletes no open file
+    return np.frombuffer(content, np.uint16).reshape(blank.shape)
+
+
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # GDCM's own messages must not mingle with the answers.
@@ -70,7 +94,7 @@ def _serve() -> None:
         syntax, encoded, options = pickle.load(requests)
         faulthandler.dump_traceback_later(_SECONDS_A_FRAME, exit=True)
         try:
-            values, _ = get_decoder(syntax).as_array(encapsulate([encoded]), **options)
+            values = _decode(syntax, encoded, options)
         except Exception:
             values = None
         faulthandler.cancel_dump_traceback_later()

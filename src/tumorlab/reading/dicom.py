@@ -1,35 +1,43 @@
 """DICOM images, with or without a preamble, classic or multi-frame."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset
-from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
 
 from tumorlab.reading import decoder
-from tumorlab.reading.anatomy import PLANES, stack_axis, turn_upright
+from tumorlab.reading.attributes import Attributes, as_number
 from tumorlab.reading.frames import Frame, Header, NotAnImage, Unreadable, check_size
+from tumorlab.reading.geometry import Turn, plane_of
 from tumorlab.reading.identifiers import tagged_id
 
-# What is known of a file without its pixels, as `Header.tags`.
+# What is known of an image without its pixels, as `Header.tags`.
 _TAGS = (
-    *("PatientID", "AccessionNumber", "StudyInstanceUID", "StudyDate"),
-    *("IssuerOfPatientID", "PatientBirthDate"),
-    *("SOPClassUID", "SOPInstanceUID", "SeriesNumber", "SeriesDescription", "ProtocolName"),
-    *("Modality", "ImageType", "BurnedInAnnotation", "ContrastBolusAgent"),
-    *("ScanningSequence", "RepetitionTime", "EchoTime", "InversionTime"),
+    *("PatientID", "AccessionNumber", "StudyInstanceUID", "StudyDate", "FrameOfReferenceUID"),
+    *("IssuerOfPatientID", "PatientBirthDate", "SOPClassUID", "SOPInstanceUID", "InstanceNumber"),
+    *("SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "ProtocolName", "Modality"),
+    *("BurnedInAnnotation", "ContrastBolusAgentAdministered", "EchoNumbers", "RepetitionTime"),
+    "FlipAngle",
 )
-# Where a multi-frame file keeps what a classic one has at its top level.
-_FUNCTIONAL_GROUPS = {
-    "ImagePositionPatient": "PlanePositionSequence",
-    "ImageOrientationPatient": "PlaneOrientationSequence",
-    "PixelSpacing": "PixelMeasuresSequence",
-    "RescaleSlope": "PixelValueTransformationSequence",
+# An enhanced file's names for the same.
+_TAGS_OF_TWO_NAMES = {
+    "ImageType": "FrameType",
+    "EchoTime": "EffectiveEchoTime",
+    "InversionTime": "InversionTimes",
+    "TemporalPositionIdentifier": "TemporalPositionIndex",
 }
+_PRIVATE_B_VALUES = (
+    ("SIEMENS MR HEADER", 0x19, 0x0C),
+    ("GEMS_PARM_01", 0x43, 0x39),
+    ("Philips Imaging DD 001", 0x2001, 0x03),
+)
+_GE_B_VALUE_OFFSET = 1e9
+_OUTLINES = {uid.SegmentationStorage: "SEG", uid.RTStructureSetStorage: "RTSTRUCT"}
 _SYNTAX_OF_ENCODING = {
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
@@ -40,41 +48,118 @@ _YEARS = {"Y": 1, "M": 1 / 12, "W": 7 / 365, "D": 1 / 365}
 _OLDEST = 90
 
 
-def inspect(stream: BinaryIO) -> Header:
+def inspect(stream: BinaryIO) -> list[Header]:
+    """A header for each frame, unless the frames have no positions by which to sort them."""
     dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=True)
+    if (kind := _OUTLINES.get(dataset.get("SOPClassUID"), dataset.get("Modality"))) in (
+        _OUTLINES.values()
+    ):
+        tags = _tags(dataset, Attributes(dataset)) | {"Modality": kind} | _drawn_on(dataset)
+        return [Header([0], tags=tags, patient=tagged_id(tags["PatientID"]))]
     _check_image(dataset)
-    count, plane = _count(dataset), _plane(dataset, 0)
-    tags = {keyword: _text(dataset, keyword) for keyword in _TAGS} | {"plane": plane}
-    series = _text(dataset, "SeriesInstanceUID")
+    count, first = frame_count(dataset), _header(dataset, 0)
+    if "PerFrameFunctionalGroupsSequence" not in dataset or first.affines is None:
+        return [first if count == 1 else replace(first, frames=range(count), affines=None)]
+    return [first, *(_header(dataset, frame) for frame in range(1, count))]
+
+
+def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
+    dataset = read_whole(stream)
+    _check_image(dataset)
+    pixels = dataset.Rows * dataset.Columns * frame_count(dataset)
+    for frame in indices:
+        said = Attributes(dataset, frame)
+        values, aspect = _brightness(dataset, said, frame), _aspect(said)
+        if (directions := said.directions()) is not None:
+            turn = Turn.upright(*directions)
+            values, aspect = turn.values(values), 1 / aspect if turn.transpose else aspect
+        yield Frame(values, pixels, _details(said), aspect, instance=said.text("InstanceNumber"))
+
+
+def read_whole(stream: BinaryIO) -> Dataset:
+    dataset = pydicom.dcmread(stream, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit, little = map(bool, dataset.original_encoding)
+        dataset.file_meta.TransferSyntaxUID = _SYNTAX_OF_ENCODING[implicit, little]
+    return dataset
+
+
+def frame_count(dataset: Dataset) -> int:
+    return int(dataset.get("NumberOfFrames") or 1)
+
+
+def stored_values(dataset: Dataset, frame: int) -> np.ndarray:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax.is_private or syntax in uid.MPEGTransferSyntaxes:
+        raise Unreadable(f"its encoding, {syntax.name}, is not supported; export it uncompressed")
+    if syntax.is_compressed and syntax != uid.RLELossless:
+        return decoder.decode_apart(dataset, frame, frame_count(dataset))
+    return pixel_array(dataset, index=frame)
+
+
+def _header(dataset: Dataset, frame: int) -> Header:
+    said = Attributes(dataset, frame)
+    tags, directions, affine = _tags(dataset, said), said.directions(), said.affine()
+    shape = (dataset.Rows, dataset.Columns)
+    if directions is not None:
+        turn = Turn.upright(*directions)
+        affine, shape = None if affine is None else turn.affine(affine, shape), turn.shape(shape)
     return Header(
-        count,
-        series=(series, tags["PatientID"], plane, _text(dataset, "EchoNumbers")) if series else (),
-        order=(_depth(dataset, 0), _number(dataset, "InstanceNumber") or 0),
+        [frame],
+        shape,
+        None if affine is None else affine[None],
+        # A mosaic's position is that of no pixel in it.
+        to_scale=said.spacing() is not None and "MOSAIC" not in tags["ImageType"],
+        plane="" if directions is None else plane_of(*directions).name,
+        shares_file=frame_count(dataset) > 1,
         tags=tags,
         patient=tagged_id(tags["PatientID"]),
     )
 
 
-def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
-    dataset = pydicom.dcmread(stream, force=True)
-    _check_image(dataset)
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit, little = map(bool, dataset.original_encoding)
-        dataset.file_meta.TransferSyntaxUID = _SYNTAX_OF_ENCODING[implicit, little]
-    count = _count(dataset)
-    in_order = sorted(range(count), key=lambda frame: _depth(dataset, frame))
-    for frame in (in_order[index] for index in indices):
-        values, aspect = _brightness(dataset, frame), _aspect(dataset, frame)
-        if (directions := _directions(dataset, frame)) is not None:
-            values, aspect = turn_upright(values, aspect, *directions)
-        pixels = dataset.Rows * dataset.Columns * count
-        instance = _text(dataset, "InstanceNumber")
-        yield Frame(values, pixels, _details(dataset, frame), aspect, instance=instance)
+def _tags(dataset: Dataset, said: Attributes) -> dict[str, str]:
+    tags = {keyword: said.text(keyword) for keyword in _TAGS}
+    tags |= {name: said.text(other, name) for name, other in _TAGS_OF_TWO_NAMES.items()}
+    if component := said.text("ComplexImageComponent"):
+        tags["ImageType"] += f"\\{component}"
+    enhanced = {"SPIN": "SE", "GRADIENT": "GR"}.get(said.text("EchoPulseSequence"), "")
+    if said.text("EchoPlanarPulseSequence") == "YES":
+        enhanced = "EP"
+    agents = [
+        item.get("CodeMeaning", "?") for item in dataset.get("ContrastBolusAgentSequence", [])
+    ]
+    return tags | {
+        "ScanningSequence": said.text("ScanningSequence") or enhanced,
+        "ContrastBolusAgent": said.text("ContrastBolusAgent") or " ".join(agents),
+        "DiffusionBValue": _b_value(said),
+        "SliceThickness": str(said.number("SliceThickness") or said.thickness() or ""),
+    }
+
+
+def _b_value(said: Attributes) -> str:
+    stated = [said.text("DiffusionBValue"), *(said.private(*place) for place in _PRIVATE_B_VALUES)]
+    for text in stated:
+        if (value := as_number(text.partition("\\")[0])) is not None:
+            return f"{value % _GE_B_VALUE_OFFSET:.0f}"
+    return ""
+
+
+def _drawn_on(dataset: Dataset) -> dict[str, str]:
+    """The series and the frames of reference that an outline names."""
+    series = list(dataset.get("ReferencedSeriesSequence", []))
+    frames = [dataset, *dataset.get("ReferencedFrameOfReferenceSequence", [])]
+    for frame in frames:
+        for study in frame.get("RTReferencedStudySequence", []):
+            series += study.get("RTReferencedSeriesSequence", [])
+    return {
+        "DrawnOnSeries": " ".join(each.get("SeriesInstanceUID") or "" for each in series),
+        "DrawnInFrames": " ".join(each.get("FrameOfReferenceUID") or "" for each in frames),
+    }
 
 
 def _check_image(dataset: Dataset) -> None:
     if "Rows" in dataset and "BitsAllocated" in dataset:
-        return check_size(dataset.Columns, dataset.Rows, _count(dataset))
+        return check_size(dataset.Columns, dataset.Rows, frame_count(dataset))
     kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
     if kind == uid.MediaStorageDirectoryStorage:
         raise NotAnImage("DICOMDIR indexes")
@@ -84,79 +169,51 @@ def _check_image(dataset: Dataset) -> None:
     raise NotAnImage("DICOM objects with no pixels")
 
 
-def _brightness(dataset: Dataset, frame: int) -> np.ndarray:
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax.is_private or syntax in uid.MPEGTransferSyntaxes:
-        raise Unreadable(f"its encoding, {syntax.name}, is not supported; export it uncompressed")
-    if syntax.is_compressed and syntax != uid.RLELossless:
-        values = decoder.decode_apart(dataset, frame, _count(dataset))
-    else:
-        values = pixel_array(dataset, index=frame)
+def _brightness(dataset: Dataset, said: Attributes, frame: int) -> np.ndarray:
+    values = stored_values(dataset, frame)
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         return apply_color_lut(values, dataset)[..., :3]
     if values.ndim == 3:
         return values
-    values = apply_modality_lut(values, _holder(dataset, frame, "RescaleSlope"))
+    padding = _padding(values, said)
+    values = apply_modality_lut(values, said.holder("RescaleSlope"))
     if dataset.PhotometricInterpretation == "MONOCHROME1":
-        return float(values.max()) - values.astype(np.float64)
+        values = float(values.max()) - values.astype(np.float64)
+    if padding.any() and not padding.all():
+        # As dark as air, which is 0 in an image of magnitudes. Padding of 0 stays as it is.
+        darkest = values[~padding].min()
+        is_inverted = dataset.PhotometricInterpretation == "MONOCHROME1"
+        values = np.where(padding, darkest if is_inverted else min(darkest, 0), values)
     return values
 
 
-def _holder(dataset: Dataset, frame: int, keyword: str) -> Dataset:
-    """The part of a file that states `keyword` for a frame."""
-    per_frame = dataset.get("PerFrameFunctionalGroupsSequence") or []
-    shared = dataset.get("SharedFunctionalGroupsSequence") or []
-    own = [per_frame[frame]] if frame < len(per_frame) else []
-    for group in (*own, *shared):
-        for item in group.get(_FUNCTIONAL_GROUPS[keyword]) or []:
-            if keyword in item:
-                return item
-    return dataset
+def _padding(stored: np.ndarray, said: Attributes) -> np.ndarray:
+    """The pixels that only fill the picture's corners."""
+    ends = [said.number("PixelPaddingValue"), said.number("PixelPaddingRangeLimit")]
+    if ends[0] is None:
+        return np.zeros(1, bool)
+    # Writers often state a negative value as unsigned.
+    limits = np.array([end for end in ends if end is not None], np.int64).astype(stored.dtype)
+    return (limits.min() <= stored) & (stored <= limits.max())
 
 
-def _vector(dataset: Dataset, frame: int, keyword: str, length: int) -> np.ndarray | None:
-    value = _holder(dataset, frame, keyword).get(keyword)
-    if not isinstance(value, MultiValue) or len(value) != length or "" in value:
-        return None
-    return np.array(value, float)
+def _aspect(said: Attributes) -> float:
+    for keyword in ("PixelSpacing", "PixelAspectRatio", "ImagerPixelSpacing"):
+        if (spacing := said.vector(keyword, 2)) is not None:
+            return float(spacing[0] / spacing[1]) if spacing.min() > 0 else 1.0
+    return 1.0
 
 
-def _directions(dataset: Dataset, frame: int) -> np.ndarray | None:
-    cosines = _vector(dataset, frame, "ImageOrientationPatient", 6)
-    return cosines.reshape(2, 3) if cosines is not None and cosines.any() else None
-
-
-def _plane(dataset: Dataset, frame: int) -> str:
-    directions = _directions(dataset, frame)
-    return "" if directions is None else PLANES[stack_axis(*directions)].name
-
-
-def _depth(dataset: Dataset, frame: int) -> float:
-    """How far along the stack a frame lies, in the direction in which slices are numbered."""
-    directions = _directions(dataset, frame)
-    position = _vector(dataset, frame, "ImagePositionPatient", 3)
-    if directions is None or position is None:
-        return 0.0
-    normal = np.cross(*directions)
-    return round(float(position @ normal * np.sign(normal[np.abs(normal).argmax()])), 2)
-
-
-def _aspect(dataset: Dataset, frame: int) -> float:
-    spacing: Any = _vector(dataset, frame, "PixelSpacing", 2)
-    if spacing is None:
-        spacing = dataset.get("PixelAspectRatio") or dataset.get("ImagerPixelSpacing") or (1, 1)
-    return float(spacing[0] / spacing[1]) if min(spacing) > 0 else 1.0
-
-
-def _details(dataset: Dataset, frame: int) -> dict[str, str | float]:
-    details: dict[str, str | float | None] = {
+def _details(said: Attributes) -> dict[str, str | float]:
+    directions = said.directions()
+    details: dict[str, Any] = {
         "format": "DICOM",
-        "manufacturer": _text(dataset, "Manufacturer"),
-        "scanner": _text(dataset, "ManufacturerModelName"),
-        "field_strength": _number(dataset, "MagneticFieldStrength"),
-        "age": _age(_text(dataset, "PatientAge")),
-        "sex": _text(dataset, "PatientSex"),
-        "plane": _plane(dataset, frame),
+        "manufacturer": said.text("Manufacturer"),
+        "scanner": said.text("ManufacturerModelName"),
+        "field_strength": said.number("MagneticFieldStrength"),
+        "age": _age(said.text("PatientAge")),
+        "sex": said.text("PatientSex"),
+        "plane": "" if directions is None else plane_of(*directions).name,
     }
     return {name: value for name, value in details.items() if value is not None and value != ""}
 
@@ -165,21 +222,3 @@ def _age(text: str) -> float | None:
     if not (text[:-1].isdecimal() and text[-1] in _YEARS):
         return None
     return float(min(int(int(text[:-1]) * _YEARS[text[-1]]), _OLDEST))
-
-
-def _count(dataset: Dataset) -> int:
-    return int(dataset.get("NumberOfFrames") or 1)
-
-
-def _number(dataset: Dataset, keyword: str) -> float | None:
-    """A tag that is merely informative must not cost the image when it is malformed."""
-    try:
-        return float(dataset.get(keyword, ""))
-    except (TypeError, ValueError):
-        return None
-
-
-def _text(dataset: Dataset, keyword: str) -> str:
-    value = dataset.get(keyword)
-    parts = value if isinstance(value, MultiValue) else [] if value is None else [value]
-    return "\\".join(map(str, parts)).strip()

@@ -8,7 +8,9 @@ from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import BinaryIO
 
-from tumorlab.reading.frames import NotAnImage, Unreadable
+from tumorlab.reading.frames import NotAnImage, Unreadable, Unrecognised
+
+ARCHIVES = "archives (not unpacked)"
 
 _HEAD_BYTES = 2048
 # DICOM comes first because its preamble may be a TIFF header; without a preamble it starts with a
@@ -17,23 +19,24 @@ _SIGNATURES = (
     ("dicom", rb".{128}DICM"),
     ("pictures", rb"\xff\xd8\xff|\x89PNG|II[*+]\0|MM\0[*+]|BM.{12}.\0\0\0|GIF8[79]a|RIFF....WEBP"),
     ("nifti", rb".{344}n\+1\0|....n\+2\0"),
+    ("itk", rb"NRRD000|([A-Za-z]+ *=[^\n]*\n)*?(ObjectType *= *Image|NDims *=)"),
     ("matlab", rb"MATLAB 7\.3"),
     ("dicom", rb"(DICM)?([\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20])([A-Z]{2}|.\0\0\0)"),
 )
 _OTHER_IMAGES = re.compile(
-    rb"....ftyp(hei|mif1|avif)|\0\0\0\x0cjP  |\xff\x4f\xff\x51|\0\0\0\x0cJXL |NRRD000|8BPS"
-    rb"|\x93NUMPY|MATLAB 5|ObjectType = Image|P[2-6]\s+[\d#]|.{344}ni1\0",
+    rb"....ftyp(hei|mif1|avif)|\0\0\0\x0cjP  |\xff\x4f\xff\x51|\0\0\0\x0cJXL |8BPS"
+    rb"|\x93NUMPY|MATLAB 5|P[2-6]\s+[\d#]|.{344}ni1\0",
     re.DOTALL,
 )
 _IMAGE_ENDING = re.compile(
-    r"\.(jpe?g|jpe|jfif|png|tiff?|bmp|gif|webp|dcm|dicom|dic|ima|mat|hei[cf]|avif|jp2|j2k|jxl|psd"
+    r"\.(jpe?g|jpe|jfif|png|tiff?|bmp|gif|webp|dcm|dicom|ima|mat|hei[cf]|avif|jp2|j2k|jxl|psd"
     r"|p[bgpn]m|tga|pcx|exr|svg|mh[ad]|nhdr|mg[hz]|par|rec|np[yz]|(nii|nrrd|mnc|img|hdr|dcm)(\.gz)?)$"
 )
 _TABLE_ENDING = re.compile(r"\.(csv|tsv|xlsx?|ods)$")
 _ARCHIVE_ENDING = re.compile(r"\.(zip|tar|t?gz|7z|rar|iso)$")
 # DICOM files are often named by a number or a UID, whose last part is no ending.
 _ENDING = re.compile(r"\.\d?[a-z]\w*$")
-_SUPPORTED = "JPEG, PNG, TIFF, BMP, DICOM or NIfTI"
+_SUPPORTED = "JPEG, PNG, TIFF, BMP, DICOM, NIfTI, NRRD or MetaImage"
 
 
 def format_of(stream: BinaryIO, name: str = "") -> ModuleType:
@@ -78,14 +81,16 @@ def _module(name: str) -> ModuleType:
 def _refusal(head: bytes, name: str) -> Exception:
     has_ending = _ENDING.search(name)
     is_text = head.isascii() and b"\0" not in head
-    if not head and (_IMAGE_ENDING.search(name) or not has_ending):
-        return Unreadable("it is empty; copy or export it again, or remove it")
+    # `.dic` is an ending of DICOM files, and of the dictionaries that viewers bring.
+    named_so = _IMAGE_ENDING.search(name) or (name.endswith(".dic") and not (head and is_text))
+    if not head and (named_so or not has_ending):
+        return Unrecognised("it is empty; copy or export it again, or remove it")
     if _OTHER_IMAGES.match(head):
-        return Unreadable(f"its image format is not supported; save it as {_SUPPORTED}")
-    if _IMAGE_ENDING.search(name) or not name or (not has_ending and b"\0" in head):
-        return Unreadable(f"its content is not {_SUPPORTED}; save it as one of them, or remove it")
+        return Unrecognised(f"its image format is not supported; save it as {_SUPPORTED}")
+    if named_so or not name or (not has_ending and b"\0" in head):
+        return Unrecognised(f"its content is not {_SUPPORTED}; save it as one, or remove it")
     if _TABLE_ENDING.search(name):
         return NotAnImage("tables")
     if _ARCHIVE_ENDING.search(name):
-        return NotAnImage("archives (not unpacked)")
+        return NotAnImage(ARCHIVES)
     return NotAnImage("notes" if is_text else "other files that are not images")

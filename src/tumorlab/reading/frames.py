@@ -1,5 +1,6 @@
-"""What each format's module gives: `inspect` a header, and `decode` frames in anatomical order."""
+"""What each format's module gives: `inspect` lists a file's headers, and `decode` its frames."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,22 +14,41 @@ class Unreadable(Exception):
     """An image that cannot be used. The message gives the cause and the fix, without the path."""
 
 
+class Unrecognised(Unreadable):
+    """A file whose name promises an image, and whose content is none that is known."""
+
+
 class NotAnImage(Exception):
     """A file that is rightly passed over. The message is the reason under which it is counted."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Header:
-    """Files with the same non-empty `series` form one stack, sorted by `order`.
+    """One volume of a file, or one DICOM image, which `stacking` joins to the rest of its series.
 
-    `patient` is the file's own ID, unless that is a placeholder.
+    frames: what `decode` takes, in anatomical order.
+    shape, affines: of the upright frames, if the file says where they lie. Without `to_scale` the
+        affines only put them in order.
+    part: what tells a volume from others in its file.
+    patient: the file's own ID, unless that is a placeholder.
+    segments: the name of each value, in a mask that has names.
     """
 
-    count: int
-    series: tuple[str, ...] = ()
-    order: tuple[float, ...] = ()
+    frames: Sequence[int]
+    shape: tuple[int, int] = (0, 0)
+    affines: np.ndarray | None = None
+    to_scale: bool = True
+    plane: str = ""
+    part: str = ""
+    shares_file: bool = False
     tags: dict[str, str] = field(default_factory=dict, repr=False)
     patient: str = field(default="", repr=False)
+    segments: dict[int, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_outline(self) -> bool:
+        """A DICOM object that marks places in another series."""
+        return self.tags.get("Modality") in ("SEG", "RTSTRUCT")
 
 
 @dataclass(frozen=True)

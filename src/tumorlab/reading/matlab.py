@@ -11,9 +11,9 @@ from tumorlab.reading.frames import Frame, Header, Unreadable, check_size
 _LABELS = {1: "meningioma", 2: "glioma", 3: "pituitary"}
 
 
-def inspect(stream: BinaryIO) -> Header:
+def inspect(stream: BinaryIO) -> list[Header]:
     with h5py.File(stream, "r") as file:
-        return Header(1, patient=_patient(_record(file)))
+        return [Header([0], patient=_patient(_record(file)))]
 
 
 def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:

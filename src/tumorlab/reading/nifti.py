@@ -2,67 +2,48 @@
 
 import gzip
 import io
+import json
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, BinaryIO
 
 import nibabel
 import numpy as np
-from nibabel import orientations
 
-from tumorlab.reading.anatomy import PLANES
-from tumorlab.reading.frames import Frame, Header, Unreadable, check_size
+from tumorlab.reading.frames import Frame, Header, Unreadable
+from tumorlab.reading.geometry import OTHER_HANDED, is_usable
+from tumorlab.reading.volumes import Grid
 
-_DICOM_AXES = orientations.axcodes2ornt("LPS")
-
-
-class _Volume:
-    """A header's geometry, with its axes in DICOM's order and direction."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self.image = _open(stream)
-        if (extra := math.prod(self.image.shape[3:])) > 1:
-            raise Unreadable(f"it holds {extra} volumes (times or channels); save the one you mean")
-        if self.image.get_data_dtype().kind not in "uif":
-            raise Unreadable("its voxels are complex or RGB; save it with one real value a voxel")
-        self.stored_shape = (*map(int, self.image.shape), 1, 1)[:3]
-        affine = self.image.affine
-        self.turn = orientations.ornt_transform(orientations.io_orientation(affine), _DICOM_AXES)
-        stored_axes = np.argsort(self.turn[:, 0])
-        self.shape = [self.stored_shape[axis] for axis in stored_axes]
-        self.spacing = nibabel.affines.voxel_sizes(affine)[stored_axes]
-        self.axis = _acquired_axis(self.shape, self.spacing)
-        self.plane = PLANES[self.axis]
-        check_size(
-            self.shape[self.plane.across], self.shape[self.plane.down], self.shape[self.axis]
-        )
+# `import` marks its files, which are cut along their last axis, as their series was. NIfTI's grid
+# has no gaps, so a comment then gives the places in it that hold a slice, and their true origins.
+IMPORTED = b"tumorlab import"
+_MILLIMETRES = {1: 1000, 3: 0.001}  # by the codes of metres and microns
 
 
-def inspect(stream: BinaryIO) -> Header:
-    volume = _Volume(stream)
-    return Header(volume.shape[volume.axis])
+def inspect(stream: BinaryIO) -> list[Header]:
+    image = _open(stream)
+    headers = _grid(image).headers()
+    if _is_imported(image) and image.header.extensions:
+        return [_without_filling(headers[0], json.loads(image.header.extensions[0].content))]
+    return headers
 
 
 def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
-    volume, slices = _load(stream.read())
-    plane, proxy = volume.plane, volume.image.dataobj
-    aspect = float(volume.spacing[plane.down] / volume.spacing[plane.across])
-    for index in indices:
-        values = slices[index].astype(np.float64) * proxy.slope + proxy.inter
-        yield Frame(values, slices.size, {"format": "NIfTI", "plane": plane.name}, aspect)
+    image, stored = _load(stream.read())
+    return _grid(image).frames(stored, indices, "NIfTI", (image.dataobj.slope, image.dataobj.inter))
 
 
 # A cohort asks for one slice at a time, and gzip cannot jump to it.
 @lru_cache(maxsize=2)
-def _load(content: bytes) -> tuple[_Volume, np.ndarray]:
-    volume = _Volume(io.BytesIO(content))
-    stored = volume.image.dataobj.get_unscaled().reshape(volume.stored_shape)
+def _load(content: bytes) -> tuple[Any, np.ndarray]:
+    image = _open(io.BytesIO(content))
+    _grid(image)  # refuses sizes past the limit
+    stored = image.dataobj.get_unscaled()
     # gzip compares its checksum only on reading past the last voxel.
-    volume.image.file_map["image"].fileobj.read(1)
-    plane = volume.plane
-    turned = orientations.apply_orientation(stored, volume.turn)
-    return volume, turned.transpose(volume.axis, plane.down, plane.across)[:, :: plane.downward]
+    image.file_map["image"].fileobj.read(1)
+    return image, stored
 
 
 def _open(stream: BinaryIO) -> Any:
@@ -74,12 +55,24 @@ def _open(stream: BinaryIO) -> Any:
     return kind.from_stream(plain)
 
 
-def _acquired_axis(shape: list[int], spacing: np.ndarray) -> int:
-    """The axis with far fewer or far thicker slices than the others, else the axial one.
+def _grid(image: Any) -> Grid:
+    if image.get_data_dtype().kind not in "uif":
+        raise Unreadable("its voxels are complex or RGB; save it with one real value a voxel")
+    header = image.header
+    located = bool(header["sform_code"] or header["qform_code"]) and is_usable(image.affine)
+    affine = OTHER_HANDED @ (image.affine if located else header.get_base_affine())
+    affine[:3] *= _MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1)
+    shape, volumes = (*map(int, image.shape), 1, 1)[:3], math.prod(map(int, image.shape[3:]))
+    return Grid(shape, volumes, affine, located=located, stacked=2 if _is_imported(image) else None)
 
-    Which axis is stored last is no guide: it changes when a tool reorients the file.
-    """
-    fewest = min((2, 1, 0), key=shape.__getitem__)
-    few = 3 * shape[fewest] < np.median(shape) or shape[fewest] == 1
-    thick = spacing[fewest] > 2 * np.median(spacing)
-    return fewest if few or thick else 2
+
+def _is_imported(image: Any) -> bool:
+    """A tool that has reoriented the file may have kept the mark, but then not the slice axis."""
+    return image.header["descrip"] == IMPORTED and image.header.get_dim_info()[2] == 2
+
+
+def _without_filling(header: Header, comment: dict[str, Any]) -> Header:
+    assert header.affines is not None
+    affines = header.affines[comment["slices"]]
+    affines[:, :3, 3] = comment["origins"]
+    return replace(header, frames=comment["slices"], affines=affines)

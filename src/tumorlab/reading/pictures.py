@@ -13,7 +13,7 @@ _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP")
 _DEEP_MODES = ("I", "F")
 
 
-def inspect(stream: BinaryIO) -> Header:
+def inspect(stream: BinaryIO) -> list[Header]:
     with _open(stream) as image:
         # A camera's further JPEG frames are thumbnails or depth maps.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
@@ -23,7 +23,7 @@ def inspect(stream: BinaryIO) -> Header:
             image.seek(count - 1)
             if image.tag_v2.next != 0:
                 raise EOFError("the list of pages ends early")
-        return Header(count)
+        return [Header(range(count))]
 
 
 def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:

@@ -46,7 +46,7 @@ def final_pixels(values: np.ndarray, aspect: float) -> np.ndarray:
     if values.ndim == 3 and all(np.array_equal(values[..., 0], values[..., c]) for c in (1, 2)):
         values = values[..., 0]
     pixels = stretch(values)
-    size = square_size(pixels, aspect)
+    size = square_size(pixels.shape, aspect)
     if size != pixels.shape[1::-1]:
         pixels = stretch(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR_EXACT))
     if pixels.ndim == 3 and not _is_coloured(pixels):
@@ -55,13 +55,13 @@ def final_pixels(values: np.ndarray, aspect: float) -> np.ndarray:
 
 
 def final_mask(mask: np.ndarray, aspect: float) -> np.ndarray:
-    size = square_size(mask, aspect)
+    size = square_size(mask.shape, aspect)
     return cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
 
-def square_size(values: np.ndarray, aspect: float) -> tuple[int, int]:
+def square_size(shape: tuple[int, ...], aspect: float) -> tuple[int, int]:
     """Width and height once the coarser direction is enlarged to match the finer one."""
-    height, width = values.shape[:2]
+    height, width = shape[:2]
     if not 1 / _MOST_OBLONG <= aspect <= _MOST_OBLONG:
         raise Unreadable(
             f"its pixels are {aspect:.3g} times as tall as wide, which no scanner gives; "

@@ -1,12 +1,15 @@
-"""A guess at a scan's sequence and contrast, from its tags or its name."""
+"""A guess at a scan's sequence, from its tags or its name."""
 
 import re
 from collections import defaultdict
 from pathlib import Path
 
+from tumorlab.reading.contrast import contrast_of
+
 # The first that fits wins. Only these fixed words reach a cohort: a description may hold a name.
 _SEQUENCES = {
     "mip": r"\b(min?ip|mip)\b",
+    "subtraction": r"\bsub(tr\w*)?\b(?! ?\w*\d)",
     "adc": r"\b[de]?adc\b",
     "dwi": r"dwi|\bdti|diff|tracew",
     "perfusion": r"perf|\b(p?c?asl|dsc|dce)\b",
@@ -19,19 +22,29 @@ _SEQUENCES = {
     "pd": r"\bpdw?\b",
 }
 _FAT_SUPPRESSED = r"(?<![a-z])fs\b|fat ?sat|\bspa?ir\b"
-_WITHOUT_CONTRAST = r"\bpre(\b|con|gad)|\b(non ?|no |without |wo )(con|gad|gd)|\bnativ"
-_WITH_CONTRAST = (
-    r"\+ ?c\b|\bc ?\+|\bpost(\b|con|gad|gd)|\bgad|\b(gd|km|ce|contrast|t1c|t1ce|t1gd)\b"
+_LOCALISER = re.compile(r"locali[sz]|scout|survey|topogram|calib|\b(loc|3 ?pl(ane)?)\b")
+# The codes of ImageType and FrameType that tell a series' volumes apart. The first that fits wins.
+IMAGE_TYPES = {
+    **dict.fromkeys(("WATER", "W"), "water"),
+    **dict.fromkeys(("FAT", "F"), "fat"),
+    **dict.fromkeys(("IN_PHASE", "IP"), "inphase"),
+    **dict.fromkeys(("OUT_OF_PHASE", "OPP_PHASE", "OP"), "outphase"),
+    **dict.fromkeys(("MAGNITUDE", "M"), "magnitude"),
+    **dict.fromkeys(("PHASE", "P"), "phase"),
+    **dict.fromkeys(("REAL", "R"), "real"),
+    **dict.fromkeys(("IMAGINARY", "I"), "imaginary"),
+    "ADC": "adc",
+}
+_PART_WORD = re.compile(
+    rf"\b(b\d{{1,4}}|(echo|volume)\d+|{'|'.join(sorted(set(IMAGE_TYPES.values()) - {'adc'}))})\b"
 )
-_NO_AGENT = ("", "no", "none", "n", "0")
 # In a file's name only a whole word counts: `diffuse_glioma.png` is no diffusion image.
 _SEQUENCE_WORD = re.compile(
-    r"\b((ce)?t[12](wi?|c|ce|gd|fs|post|pre|star|n|f)?|flair|dwi|adc|swi|stir|mprage)\b"
+    r"\b((ce)?t[12](wi?|c|ce|gd|fs|post|pre|star|n|f)?|flair|dwi|adc|swi|stir|mprage|pdw)\b"
 )
 _TELLING_WORD = re.compile(
     rf"{_SEQUENCE_WORD.pattern}|\+ ?c\b|\*|\b(pre|post|ce|gd|gad|star|(non? ?)?contrast)\b"
 )
-_ABBREVIATIONS = {"t2f$": "flair", r"\bcet1": "ce t1", "t1post": "t1 post"}
 _FOLDERS_THAT_TELL = 3
 
 
@@ -43,6 +56,10 @@ def words_of(tags: dict[str, str]) -> str:
     return re.sub(r"[\s_/-]+", " ", description_of(tags).lower())
 
 
+def is_localiser(tags: dict[str, str]) -> bool:
+    return "LOCALIZER" in tags["ImageType"] or bool(_LOCALISER.search(words_of(tags)))
+
+
 def guess_sequence(tags: dict[str, str]) -> str:
     """Empty when neither the description nor the timing tells."""
     if tags["Modality"] in ("CT", "PT", "US", "CR", "DX", "NM"):
@@ -50,33 +67,44 @@ def guess_sequence(tags: dict[str, str]) -> str:
     words = words_of(tags)
     named = (name for name, pattern in _SEQUENCES.items() if re.search(pattern, words))
     sequence = next(named, "") or _from_timing(tags)
-    return f"{sequence}-fs" if sequence and re.search(_FAT_SUPPRESSED, words) else sequence
+    if sequence in ("t2", "pd"):
+        sequence = _by_echo(tags) or sequence
+    return f"{sequence}-fs" if sequence and is_fat_suppressed(words) else sequence
 
 
-def has_contrast(tags: dict[str, str]) -> bool:
-    """The description goes first: some scanners name the agent on every series of a study."""
-    words = words_of(tags)
-    if re.search(_WITHOUT_CONTRAST, words):
-        return False
-    named_agent = tags["ContrastBolusAgent"].lower() not in _NO_AGENT
-    return named_agent or bool(re.search(_WITH_CONTRAST, words))
+def is_fat_suppressed(words: str) -> bool:
+    return bool(re.search(_FAT_SUPPRESSED, words))
 
 
 def sequence_in_tags(tags: dict[str, str]) -> str:
     """The kind of image that a model must have learned from. Contrast changes the look of T1."""
     sequence = guess_sequence(tags).removesuffix("-fs")
-    return "t1-contrast" if sequence == "t1" and has_contrast(tags) else sequence
+    if sequence != "t1":
+        return sequence
+    return {True: "t1-contrast", False: "t1", None: ""}[contrast_of(tags).given]
 
 
 def sequence_in_name(name: str) -> str:
-    """As `sequence_in_tags`, for a name such as `ax_T2` or `T1+C`."""
+    """As `Scan.sequence`, for a name such as `ax_T2`, `T1+C` or `dwi-b1000`."""
     words = re.sub(r"[\s_-]+", " ", name.lower())
     if not _SEQUENCE_WORD.search(words):
-        return ""
+        return with_part("", words) if re.fullmatch(r"volume\d+", words) else ""
     telling = " ".join(match[0] for match in _TELLING_WORD.finditer(words))
-    for short, spelled in _ABBREVIATIONS.items():
-        telling = re.sub(short, spelled, telling)
-    return sequence_in_tags(defaultdict(str, SeriesDescription=telling))
+    telling = re.sub("t2f$", "flair", re.sub(r"\bcet1", "ce t1", telling))
+    return with_part(sequence_in_tags(defaultdict(str, SeriesDescription=telling)), words)
+
+
+def with_part(sequence: str, part: str) -> str:
+    """`dwi b1000`: a space sets off what tells the volumes of one series apart."""
+    return " ".join([sequence, *(match[0] for match in _PART_WORD.finditer(part))]).strip()
+
+
+def are_alike(sequence: str, other: str) -> bool:
+    """What only one of them tells is no difference."""
+    (kind, _, part), (other_kind, _, other_part) = sequence.partition(" "), other.partition(" ")
+    if not (kind and other_kind) or kind.startswith("volume") != other_kind.startswith("volume"):
+        return True
+    return kind == other_kind and (part == other_part or not (part and other_part))
 
 
 def sequence_in_path(path: Path, is_volume: bool) -> str:
@@ -92,15 +120,27 @@ def sequence_in_path(path: Path, is_volume: bool) -> str:
 
 def _from_timing(tags: dict[str, str]) -> str:
     """Only a spin echo's weighting follows from its times, which are in milliseconds."""
-    if "SE" not in tags["ScanningSequence"] or "EP" in tags["ScanningSequence"]:
+    if "SE" not in tags["ScanningSequence"] or not (times := _spin_echo_times(tags)):
         return ""
-    try:
-        repetition, echo = float(tags["RepetitionTime"]), float(tags["EchoTime"])
-        inversion = float(tags["InversionTime"] or 0)
-    except ValueError:
-        return ""
+    repetition, echo, inversion = times
     if inversion > 0:
         return "flair" if inversion > 1500 and echo > 70 else ""
-    if repetition < 900 and echo < 30:
-        return "t1"
-    return "t2" if repetition > 2000 and echo > 70 else ""
+    return "t1" if repetition < 900 and echo < 30 else _by_echo(tags)
+
+
+def _by_echo(tags: dict[str, str]) -> str:
+    """A double echo's description names both weightings, or only one of them."""
+    repetition, echo, inversion = _spin_echo_times(tags) or (0, 0, 0)
+    if repetition <= 1500 or inversion > 0:
+        return ""
+    return "pd" if 0 < echo < 40 else "t2" if echo > 60 else ""
+
+
+def _spin_echo_times(tags: dict[str, str]) -> tuple[float, float, float] | None:
+    if re.search("EP|GR", tags["ScanningSequence"]):
+        return None
+    try:
+        repetition, echo = float(tags["RepetitionTime"]), float(tags["EchoTime"])
+        return repetition, echo, float(tags["InversionTime"] or 0)
+    except ValueError:
+        return None

@@ -18,7 +18,7 @@ from tumorlab.models.registry import architecture_of
 from tumorlab.settings.loading import load_settings
 from tumorlab.settings.schema import Settings
 
-OWN_DATA = "YOUR_COHORT"
+OWN_DATA, OWN_TABLE = "YOUR_COHORT", "YOUR_TABLE"
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def evaluation_sentences(patients: PatientFacts) -> str:
 
 def evaluate_command(settings: Settings, *, other_hospital: bool) -> str:
     source = settings.data.source if settings.data.source in NAMES else OWN_DATA
-    words = ["tumorlab", "evaluate", "MODEL", "--data", source]
+    words = ["tumorlab", "evaluate", "MODEL", "--data", source, *_own_table(settings)]
     if other_hospital:
         words.append("--other-hospital")
     changed = _changes(settings.flat(), _plain(settings, "train", {"data.source": source}))
@@ -109,7 +109,7 @@ def repeat_command(settings: Settings, model: str, *, tune: bool = False) -> str
     built_in = settings.experiment in ("orbital", "brain", "train")
     experiment = settings.experiment if built_in else "train"
     words = ["tumorlab", "tune", experiment] if tune else ["tumorlab", experiment]
-    words += ["--data", source, "--model", without_folders(model)]
+    words += ["--data", source, *_own_table(settings), "--model", without_folders(model)]
     protocols = {each["protocol"] for each in _plain(settings, experiment, {})}
     if protocols != {settings.protocol}:
         words += ["--protocol", settings.protocol]
@@ -118,6 +118,10 @@ def repeat_command(settings: Settings, model: str, *, tune: bool = False) -> str
     used = settings.flat() | (settings.tuning.model_dump() if tune else {})
     changed = _changes(used, _plain(settings, experiment, given, tune=tune))
     return shlex.join([*words, *_assignments(changed)])
+
+
+def _own_table(settings: Settings) -> list[str]:
+    return ["--labels", OWN_TABLE] if settings.data.labels else []
 
 
 def _plain(
@@ -138,7 +142,7 @@ def _changes(used: Mapping[str, Any], plain: Sequence[Mapping[str, Any]]) -> dic
     return {
         key: value
         for key, value in used.items()
-        if key not in ("data.source", "training.models")
+        if key not in ("data.source", "data.labels", "training.models")
         and any(value != each[key] for each in plain)
     }
 

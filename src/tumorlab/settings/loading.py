@@ -16,12 +16,16 @@ from tumorlab.settings.schema import BESIDE_THE_RUN, Range, Settings
 
 _CASES = {"default", "paper", "demo"}
 _SECTIONS = {"data", "pool", "split", "augmentation", "training", "evaluation", "tuning"}
-_NOT_EXPERIMENTS = {"defaults", "quick"}
+_NOT_EXPERIMENTS = {"defaults", "quick", "dvc"}
 
 
 def own_params(workspace: Workspace) -> dict[str, Any]:
     file = workspace.project / "params.yaml"
     return read_yaml(file) if file.is_file() else {}
+
+
+def own_experiments(own: Mapping[str, Any]) -> set[str]:
+    return set(own) - set(_packaged())
 
 
 def load_settings(
@@ -41,9 +45,16 @@ def load_settings(
     if experiment not in names:
         raise InputError(f"Unknown experiment {experiment!r}. Choose one of {', '.join(names)}.")
     values = _flatten(layers[0]["defaults"], "defaults")
-    for layer in layers:
-        for name in ("defaults", experiment):
-            values |= _with_full_keys(_flatten(layer.get(name) or {}, name), values, experiment)
+    entries = [_flatten(layer.get(experiment) or {}, experiment) for layer in layers]
+    base = entries[-1].pop("based_on", None)
+    if base not in (None, *_experiments(layers[:1])):
+        raise InputError(f"{experiment}.based_on is {base!r}, but must be orbital, brain or train.")
+    for layer, entry in zip(layers, entries, strict=True):
+        shared = [_flatten(layer.get(name) or {}, name) for name in ("defaults", base) if name]
+        for each in shared:
+            each.pop("published", None)  # what is based on a paper is not that paper
+        for each in (*shared, entry):
+            values |= _with_full_keys(each, values, experiment)
     if quick:
         oversamples = values["pool.per_class"] != "none"
         for layer in layers:

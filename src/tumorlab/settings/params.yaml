@@ -3,10 +3,19 @@
 # data, else `paper` under that protocol, else `default`. A plain value always applies.
 # docs/settings.md describes every key.
 
+# What `dvc repro` runs: experiments of this file, and outside cohorts on which to score their
+# models. docs/dvc.md shows how to put your own here.
+dvc:
+  experiments: [orbital, brain]
+  outside: {}
+
 defaults:
   protocol: strict
   data:
     source: demo
+    labels: null
+    target: null
+    segment: null
     positive: null
     patient: null
     traits: null

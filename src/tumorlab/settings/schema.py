@@ -12,8 +12,10 @@ from pydantic import (
 )
 
 
-def _as_list(value: Any) -> Any:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+def as_list(value: Any) -> Any:
+    if isinstance(value, str | int):
+        return [part.strip() for part in str(value).split(",")]
+    return value
 
 
 BESIDE_THE_RUN = {"experiment", "quick", "tuning", "published", "own_params"}
@@ -24,8 +26,8 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Edge = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Box = Annotated[tuple[Edge, Edge, Edge, Edge], BeforeValidator(_as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Box = Annotated[tuple[Edge, Edge, Edge, Edge], BeforeValidator(as_list)]
 
 
 class Section(BaseModel):
@@ -36,6 +38,9 @@ class Section(BaseModel):
 
 class DataSettings(Section):
     source: str
+    labels: str | None = None
+    target: str | None = None
+    segment: Names | None = None
     positive: str | None
     patient: str | None = None
     traits: Names | None = None
@@ -85,7 +90,7 @@ class SplitSettings(Section):
     folds: Annotated[Count, Field(le=100)]
     repeats: Annotated[Count, Field(le=100)]
     copies_in: Literal["training", "all"]
-    proportions: Annotated[tuple[Positive, Positive, Positive], BeforeValidator(_as_list)]
+    proportions: Annotated[tuple[Positive, Positive, Positive], BeforeValidator(as_list)]
 
     @model_validator(mode="after")
     def _repeats_cover_the_same_images(self) -> Self:

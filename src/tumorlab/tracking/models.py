@@ -20,7 +20,8 @@ from tumorlab.tracking.store import FAULTS, Store
 
 _REQUIREMENTS = (
     "h5py", "keras", "mlflow", "nibabel", "numpy", "opencv-python-headless", "pandas", "pillow",
-    "pydantic", "pydicom", "python-gdcm", "safetensors", "scipy", "tensorflow", "tqdm",
+    "pydantic", "pydicom", "python-gdcm", "safetensors", "scipy", "simpleitk", "tensorflow",
+    "tqdm",
 )  # fmt: skip
 
 
@@ -36,6 +37,7 @@ def package_model(classifier: Path, classes: Sequence[str], folder: Path) -> Non
     """Make `folder` from a `Classifier` saved in a folder named `classifier`."""
     outputs: list[Any] = [
         ColSpec("long", "input"),
+        ColSpec("string", "volume", required=False),
         ColSpec("long", "slice", required=False),
         ColSpec("string", "predicted", required=False),
         *(ColSpec("double", f"p_{name}", required=False) for name in classes),

@@ -11,7 +11,7 @@ from tumorlab.common.surroundings import borrowed_process
 from tumorlab.inference.classifier import Classifier
 from tumorlab.inference.prediction import Case, answer_cases
 from tumorlab.inference.saving import load_classifier
-from tumorlab.reading import read_bytes
+from tumorlab.reading import scans_in_bytes
 
 
 class ServedModel:
@@ -25,12 +25,14 @@ class ServedModel:
         def cases() -> Iterator[Case[dict[str, Any]]]:
             for position, content in enumerate(model_input["image"]):
                 try:
-                    slices, sequence = read_bytes(bytes(content))
+                    volumes = [(scan, scan.read()) for scan in scans_in_bytes(bytes(content))]
                 except InputError as error:
                     rows.append({"input": position, "error": str(error)})
                     continue
-                for piece in slices:
-                    yield Case.of_slice({"input": position, "slice": piece.number}, piece, sequence)
+                for scan, slices in volumes:
+                    for piece in slices:
+                        origin = {"input": position, "volume": scan.part, "slice": piece.number}
+                        yield Case.of_slice(origin, piece, scan.sequence)
 
         classes = self._classifier.classes
         with borrowed_process():
@@ -38,6 +40,8 @@ class ServedModel:
                 rows.append(case.origin | answer.as_row(classes))
         probabilities = [f"p_{name}" for name in classes]
         columns = ["input", "slice", "predicted", *probabilities, "answered_by", "note", "error"]
+        if any(row.get("volume") for row in rows):
+            columns.insert(1, "volume")
         table = pd.DataFrame(sorted(rows, key=lambda row: row["input"]), None, columns, object)
         # None and not NaN, which is not JSON.
         return table.where(table.notna(), None)

@@ -15,7 +15,7 @@ def run_audit(
     settings: Settings, out: Path | None, workspace: Workspace, notify: Notifier
 ) -> tuple[Audit, Path]:
     """The audit and its page, which shows real paths and so stays local unless `out` is given."""
-    prepared = prepare(settings, workspace, notify)
+    prepared = prepare(settings, workspace, notify, only_to_audit=True)
     folder = out or workspace.local(f"audits/{prepared.fingerprint[:8]}")
     check_out(folder, purposes.AUDIT, prepared.inputs)
     with publishing(folder, purposes.AUDIT) as draft:

@@ -39,7 +39,8 @@ def evaluate(model: str, settings: Settings, session: Session, *, match_patients
         result = write_result(work, prepared, classifier, predictions, about, history, run.store)
         named = prediction_table(result, cohort)
         if out:
-            copy_result(result, out, purposes.EVALUATION, {"predictions.csv": named})
+            local = {} if session.anonymous else {"predictions.csv": named}
+            copy_result(result, out, purposes.EVALUATION, local)
         run.log(tags={"mlflow.runName": f"evaluate {result.title}"})
         log_result(run, result)
     return Outcome(run.id, {result.name: Finished(result, named, model)}, tables_of(result)[:1])

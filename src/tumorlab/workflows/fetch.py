@@ -13,6 +13,8 @@ from tumorlab.common.progress import Notifier
 from tumorlab.common.workspace import Workspace
 from tumorlab.datasets.sources import NAMES, locate
 from tumorlab.models.registry import model_digest
+from tumorlab.settings.loading import own_experiments
+from tumorlab.settings.pipeline import outside_settings, read_pipeline
 from tumorlab.settings.schema import Settings
 
 _DEMO_KINDS = ("orbital", "brain")
@@ -21,10 +23,30 @@ _DEMO_KINDS = ("orbital", "brain")
 def fetch_and_list(
     settings: Settings, manifests: Path, workspace: Workspace, notify: Notifier
 ) -> None:
+    """Settings are listed as they apply, so that a stage reruns only for those that it uses."""
+    pipeline = read_pipeline(settings.own_params)
+    if settings.experiment == pipeline.experiments[0]:
+        for name in sorted(own_experiments(settings.own_params) - set(pipeline.experiments)):
+            notify.warn(
+                f"DVC runs the experiment {name} once dvc.experiments in params.yaml has it."
+            )
     raw = workspace.project / "data" / "raw"
-    source = settings.data.source
     if not raw.exists():
         _restore(raw, workspace)
+    images, outside = _fetched(settings, raw, workspace, notify), None
+    if named := pipeline.outside.get(settings.experiment):
+        its_settings = outside_settings(settings, named)
+        scored_as = digest(its_settings.flat(), named.other_hospital)
+        outside = [scored_as, *_fetched(its_settings, raw, workspace, notify)]
+    used = settings.model_dump(mode="json", exclude={"own_params", "tuning"})
+    write_json(manifests / "images.json", [digest(used["data"], used["pool"]), *images])
+    models = {name: model_digest(name) for name in settings.training.models}
+    write_json(manifests / "models.json", {"settings": digest(used), "code": models})
+    write_json(manifests / "outside.json", outside)
+
+
+def _fetched(settings: Settings, raw: Path, workspace: Workspace, notify: Notifier) -> list[str]:
+    source = settings.data.source
     if source == "demo":
         _place_demo(raw, workspace)
     elif source in NAMES:
@@ -33,13 +55,11 @@ def fetch_and_list(
     # Names can identify patients, yet a moved file changes its label: so they are hashed too.
     images = sorted(
         digest(Path(file).as_posix().removeprefix(location.as_posix()), _content_hash(file))
-        for file in source_files(location)
+        for file in source_files(location, settings.data)
     )
     if location.resolve().is_relative_to(raw):
         _dvc(workspace, "commit", "--force", "data.dvc")
-    models = {name: model_digest(name) for name in settings.training.models}
-    write_json(manifests / "images.json", images)
-    write_json(manifests / "models.json", models)
+    return images
 
 
 def _restore(raw: Path, workspace: Workspace) -> None:

@@ -6,11 +6,12 @@ import pandas as pd
 import pytest
 
 from tests.exports import head, write_export, write_series
+from tests.scans import one_scan
 from tumorlab.cohorts import load_cohort
-from tumorlab.cohorts.pacs import import_export
+from tumorlab.cohorts.pacs import Request, import_export
 from tumorlab.common.errors import InputError
 from tumorlab.common.workspace import Workspace
-from tumorlab.reading import find_one_scan, pixel_hash
+from tumorlab.reading import pixel_hash
 from tumorlab.settings.schema import DataSettings
 
 OUT = Path("cohort")
@@ -31,7 +32,9 @@ def run(original, tmp_path):
     def run(sheet=None, slices=None, out=OUT):
         if sheet:
             Path("patients.csv").write_text(sheet)
-        return import_export(Path("export"), Path("patients.csv"), out, Workspace.find(), slices)
+        return import_export(
+            Path("export"), Path("patients.csv"), out, Workspace.find(), Request(slices=slices)
+        )
 
     return run
 
@@ -58,7 +61,7 @@ def test_a_messy_export_becomes_a_cohort_with_the_same_pixels(run, original):
     expected = {
         (patient, label, "t1", pixel_hash(piece.pixels))
         for patient, label in original.labels.items()
-        for piece in find_one_scan(next(Path("export").glob(f"*{patient}/*/SE1"))).read([2, 3])
+        for piece in one_scan(next(Path("export").glob(f"*{patient}/*/SE1"))).read([2, 3])
     }
     rows = cohort.table.assign(patient=cohort.table["patient"].map(real_ids))
     assert set(map(tuple, rows[["patient", "label", "sequence", "image"]].values)) == expected
@@ -153,7 +156,7 @@ def test_both_sides_of_a_failed_match_are_listed(run):
     zeros, unlabelled, absent = summary.unmatched_rows
     assert "line 3" in zeros and "0086420101 is: leading zeros lost?" in zeros
     assert "has no label" in unlabelled and "no usable series" in absent
-    assert len(summary.unmatched_studies) == 3
+    assert len(summary.unmatched_studies) == 2
     assert summary.patients == {"a": 1}
 
 
@@ -200,7 +203,7 @@ def test_damaged_files_are_named_together_and_the_earlier_cohort_stays(run):
     assert contents(OUT) == before
 
 
-@pytest.mark.parametrize("changed", ["images/*/*.tif", "labels.csv"])
+@pytest.mark.parametrize("changed", ["images/*/*.nii.gz", "labels.csv"])
 def test_a_users_work_in_the_cohort_is_never_overwritten(run, changed):
     run()
     (OUT / "images/notes.txt").write_text("notes")

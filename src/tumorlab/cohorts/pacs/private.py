@@ -1,5 +1,6 @@
 """The local folder with a cohort's series table and real IDs. It follows a cohort that moves."""
 
+import re
 import shutil
 from collections.abc import Collection
 from pathlib import Path, PurePath
@@ -12,6 +13,7 @@ from tumorlab.common.workspace import Workspace
 from tumorlab.ownership import owned_files, purposes
 
 PSEUDONYM_TABLE = "pseudonyms.csv"
+_SERIES = re.compile(r"(s[\da-f]+)\.(tif|nii\.gz)")
 _KEY = "pseudonyms.key"
 _PLACE = "cohort.json"
 
@@ -23,7 +25,9 @@ class PrivateFiles:
         inside = cohort.is_relative_to(self._root)
         self._place = (cohort.relative_to(self._root) if inside else cohort).as_posix()
         files = [cohort / name for name in owned_files(cohort, purposes.COHORT)]
-        self._series = {file.stem for file in files if file.suffix == ".tif" and file.exists()}
+        self._series = {
+            named[1] for file in files if file.exists() and (named := _SERIES.fullmatch(file.name))
+        }
 
     def open_key(self) -> Pseudonyms:
         if self._series and not (self._imports / _KEY).exists():

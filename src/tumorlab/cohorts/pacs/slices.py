@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tumorlab.cohorts.entries import Entry
 from tumorlab.cohorts.pacs.choices import Choice
-from tumorlab.cohorts.slices import choose_slices
+from tumorlab.cohorts.slices import check_rule, choose_slices
 from tumorlab.common.errors import InputError, listing
 
 
@@ -16,7 +16,7 @@ def chosen_slices(
     stacks = defaultdict(set)
     for choice in included:
         if not choice.slices:
-            stacks[choice.match.line].add((choice.kind.plane, choice.match.series.scan.count))
+            stacks[choice.match.line].add(choice.match.series.scan.stacking)
     cells, problems = [], []
     for choice in included:
         match = choice.match
@@ -24,16 +24,18 @@ def chosen_slices(
             cell, origin = choice.slices, str(series_table)
         elif cell := match.row.get("slices", ""):
             origin = f"{spreadsheet}, line {match.line}"
-            if cell[0].isdigit() and len(stacks[match.line]) > 1:
+            if cell.lstrip("#")[:1].isdigit() and len(stacks[match.line]) > 1:
                 problems.append(
-                    f"{origin}: the slices '{cell}' cannot hold for series that differ in plane "
-                    f"or length. Give each its own in {series_table}."
+                    f"{origin}: the slices '{cell}' cannot hold for series that differ in plane, "
+                    f"length or place. Give each its own in {series_table}."
                 )
                 continue
         else:
             cell, origin = default or "", "--slices"
         try:
-            if cell:
+            if cell.strip().lower().startswith("mask"):
+                check_rule(cell)
+            elif cell:
                 choose_slices(Entry(match.series.scan, "", "", slices=cell), [], None)
         except InputError as error:
             problems.append(f"{origin}, series {match.series.key} of {match.patient}: {error}")

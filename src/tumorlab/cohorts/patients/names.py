@@ -29,7 +29,7 @@ _VISIT = (
     r"|(?:pre|post)(?:.?op)?|baseline|left|right|copy|\(\d\)"
     r"|ax(?:ial)?|tra|cor(?:onal)?|sag(?:ittal)?|t[12](?:w|c|ce)|flair"
 )
-_ONE_VISIT = re.compile(
+ONE_VISIT = re.compile(
     rf"(?:(?:{_DATE})[-_ ]+(?=[a-z]))?(.+?)(?:[-_ ]+(?:{_VISIT}))*", re.IGNORECASE
 )
 _NUMBERED = re.compile(
@@ -60,7 +60,7 @@ def without_visits(names: Collection[str], *, numbered: bool) -> dict[str, str]:
     What follows the name may instead be the ID itself, as in `GBM-2019`. Then there are many.
     """
     patients = {name: name for name in names}
-    for stem, variants in _by_stem(patients, _ONE_VISIT).items():
+    for stem, variants in _by_stem(patients, ONE_VISIT).items():
         is_id = WORDED_ID.fullmatch(stem) or LETTERED_ID.fullmatch(stem)
         if is_id or 1 < len(variants) <= _MOST_VISITS:
             patients |= dict.fromkeys(variants, stem)
