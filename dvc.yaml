@@ -55,6 +55,7 @@ stages:
         - src/tumorlab/results
         - src/tumorlab/models
         - src/tumorlab/inference
+        - src/tumorlab/kernels
         - src/tumorlab/training
         - src/tumorlab/reporting
         - src/tumorlab/tracking

@@ -1,6 +1,7 @@
 """tumorlab beside stock Keras and tuned PyTorch, in turn, on the same images, batch and epochs.
 
     ./run python benchmarks/speed.py [--brain D] [--orbital D] [--torch PYTHON] [--only ROW...]
+        [--cohort D --release SRC] [--precision bfloat16]
 
 Every tumorlab command starts in an empty workspace, so its caches are cold. Needs Linux or macOS,
 a quiet machine, and about half an hour on two cores.
@@ -29,7 +30,7 @@ from tumorlab.reading import find_scans
 from tumorlab.settings.loading import load_settings
 
 HERE = Path(__file__).resolve().parent
-ROWS = ("epochs", "four-models", "cross-validation", "study")
+ROWS = ("epochs", "four-models", "cross-validation", "study", "dinov2")
 # Keeps freed memory in the process, which spares PyTorch a page fault per activation.
 TUNED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
@@ -87,21 +88,34 @@ class Workload:
         return self.images / np.mean(epochs_of(run)[0][1:])
 
 
-def whole_epochs(name: str, work: Workload, torch: str | None) -> str:
+def whole_epochs(name: str, work: Workload, torch: str | None, precision: str) -> str:
     """Returns the faster of stock Keras's two ways to feed images."""
     stock = {way: peer(work.job | {"input": way}) for way in ("generator", "tf.data")}
     faster = max(stock, key=lambda way: work.speed(stock[way]))
-    for precision in ("auto", "float32"):
-        run = ours(*work.command, "--set", f"precision={precision}")
-        metrics = json.loads(next(run.folder.glob("out/*/metrics.json")).read_text())
-        speed = metrics["train_images_per_second"]
-        show(f"{name}, precision {precision}", "img/s", work.speed(stock[faster]), speed, faster)
-        if precision == "auto":
-            show(f"{name}, peak memory", "GB", stock[faster].gigabytes, run.gigabytes, faster)
-            if torch:
-                theirs = work.speed(peer(work.job, torch, "tuned_pytorch.py"))
-                show(f"{name}, precision auto", "img/s", theirs, speed, "PyTorch")
+    run = ours(*work.command)
+    metrics = json.loads(next(run.folder.glob("out/*/metrics.json")).read_text())
+    speed = metrics["train_images_per_second"]
+    show(name, "img/s", work.speed(stock[faster]), speed, faster)
+    show(f"{name}, peak memory", "GB", stock[faster].gigabytes, run.gigabytes, faster)
+    if torch:
+        theirs = work.speed(peer(work.job | {"precision": precision}, torch, "tuned_pytorch.py"))
+        show(name, "img/s", theirs, speed, f"PyTorch in {precision}")
     return faster
+
+
+def default_model(data: Path, release: Path | None, torch: str | None, precision: str) -> None:
+    """The trunk's conversion counts too, since the machine's own cache starts empty."""
+    command = sys.executable, "-m", "tumorlab", "train", "--data", data, "--out", "out"
+    weights = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
+    run = timed(*command, XDG_CACHE_HOME=tempfile.mkdtemp(dir=Path.cwd()), HF_HOME=weights)
+    if release:
+        earlier = timed(*command, "--set", f"precision={precision}", PYTHONPATH=str(release))
+        show("train with dinov2", "s", earlier.seconds, run.seconds, f"the release in {precision}")
+    if torch:
+        folder = copies_of(data, 500)
+        theirs = peer({"predict": str(folder)}, torch, "pytorch_dinov2.py")
+        mine = ours("predict", run.folder / "out/dinov2", folder, "--out", "out")
+        show("predict, dinov2, 500 files", "s", theirs.seconds, mine.seconds, "PyTorch")
 
 
 def whole_command(name: str, work: Workload, feed: str) -> tuple[Timed, Timed]:
@@ -124,11 +138,15 @@ def study(work: Workload, feed: str) -> None:
         show(f"30-trial study, stock with {name}", "s", scaled, run.seconds)
 
 
-def predict(data: Path, stock_model: Path, our_model: Path) -> None:
-    folder = Path("files").resolve()
-    folder.mkdir()
-    for number, scan in enumerate(islice(cycle(find_scans([data]).scans), 2000)):
+def copies_of(data: Path, count: int) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
+    for number, scan in enumerate(islice(cycle(find_scans([data]).scans), count)):
         shutil.copy(scan.name, folder / f"{number}{scan.name.suffix.lower()}")
+    return folder
+
+
+def predict(data: Path, stock_model: Path, our_model: Path) -> None:
+    folder = copies_of(data, 2000)
     stock = peer({"predict": str(folder), "model": str(stock_model)})
     run = ours("predict", our_model, folder, "--out", "out")
     show("predict, ResNet-50, 2,000 files", "s", stock.seconds, run.seconds)
@@ -138,20 +156,30 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--brain", default="demo", help="a folder of PNG, JPEG or BMP, or a name")
     parser.add_argument("--orbital", default="demo")
-    parser.add_argument("--torch", help="a Python that has torch and numpy")
+    parser.add_argument("--cohort", help="the same, for dinov2. Default: that of --brain")
+    parser.add_argument("--torch", help="a Python that has torch, transformers and OpenCV")
+    parser.add_argument("--release", type=Path, help="the src folder of an earlier release")
+    parser.add_argument("--precision", default="float32", help="of PyTorch's CNNs and the release")
     parser.add_argument("--only", nargs="+", choices=ROWS, default=ROWS)
     options = parser.parse_args()
-    brain, orbital = (
-        locate(getattr(options, kind), kind).resolve() for kind in ("brain", "orbital")
+    brain, orbital, cohort = (
+        locate(source, kind, Workspace.find()).resolve()
+        for source, kind in (
+            (options.brain, "brain"),
+            (options.orbital, "orbital"),
+            (options.cohort or options.brain, "brain"),
+        )
     )
     torch = options.torch and os.path.abspath(options.torch)  # noqa: PTH100 a venv's is a link
+    release, precision = options.release and options.release.resolve(), options.precision
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         feed = "generator"  # unless the `epochs` rows find the other way faster
         if "epochs" in options.only:
-            whole_epochs("orbital CNN", Workload("orbital", orbital, epochs=3), torch)
-            feed = whole_epochs(
-                "brain CNN", Workload("brain", brain, models="brain-cnn", epochs=5), torch
-            )
+            whole_epochs("orbital CNN", Workload("orbital", orbital, epochs=3), torch, precision)
+            small = Workload("brain", brain, models="brain-cnn", epochs=5)
+            feed = whole_epochs("brain CNN", small, torch, precision)
+        if "dinov2" in options.only:
+            default_model(cohort, release, torch, precision)
         if "four-models" in options.only:
             whole_command("four models, one split", Workload("brain", brain), feed)
         if "cross-validation" in options.only:

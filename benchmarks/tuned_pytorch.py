@@ -1,4 +1,4 @@
-"""The second peer: both CNNs in PyTorch, channels-last and bfloat16, on RGB as the papers have it.
+"""The second peer: both CNNs in PyTorch, grey and channels-last, in the job's precision.
 
 PyTorch is no dependency of the project, so this runs in a Python of its own that has torch and
 numpy. Usage and output are those of stock_keras.py.
@@ -19,12 +19,12 @@ from torch.nn import functional
 def network(name: str) -> nn.Module:
     orbital = name == "orbital-cnn"
     blocks = [(32, 1), (64, 1), (128, 1), (64, 1), (32, 1)]
-    stack, width = [], 3
+    stack, width = [], 1
     for filters, depth in blocks if orbital else [(16, 1), (32, 2), (64, 2), (128, 3)]:
         for _ in range(depth):
             stack += [nn.Conv2d(width, filters, 3, padding=0 if orbital else 1), nn.ReLU(True)]
             width = filters
-        stack.append(nn.MaxPool2d(2))
+        stack.insert(-1, nn.MaxPool2d(2))
     if orbital:
         head = [nn.Dropout(0.5), nn.Linear(800, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU()]
     else:
@@ -47,11 +47,12 @@ def augmented(images: torch.Tensor, ranges: dict) -> torch.Tensor:
 
 def fit(job: dict, run: dict) -> list[float]:
     arrays = {name: torch.from_numpy(array) for name, array in np.load(run["arrays"]).items()}
+    arrays |= {part: arrays[part][..., :1].contiguous() for part in ("train", "validation")}
     model = network(run["model"]).to(memory_format=torch.channels_last)
     adam = torch.optim.Adam(model.parameters(), fused=True)
 
     def logits(images: torch.Tensor) -> torch.Tensor:
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=job["precision"] == "bfloat16"):
             return model(images.contiguous(memory_format=torch.channels_last)).float()
 
     ends = [time.perf_counter()]

@@ -21,6 +21,12 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--cluster", action="store_true", help="also start Ray and PostgreSQL")
+    parser.addoption("--slow", action="store_true", help="also run the tests that take longest")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("takes long; give --slow")
 
 
 @pytest.fixture(scope="session")

@@ -51,6 +51,7 @@ assert not mlflow.get_run(own_run.info.run_id).data.params
 """
 
 
+@pytest.mark.slow
 def test_the_examples_run(trained, cohort, tmp_path):
     shutil.copytree(cohort, "cohort")
     shutil.copytree(trained / "out", "out")
@@ -66,6 +67,7 @@ def test_the_examples_run(trained, cohort, tmp_path):
         assert not runner.run(example).failed
 
 
+@pytest.mark.slow
 def test_a_notebook_gets_the_clis_figures_in_two_workspaces_and_stays_as_it_was(cohort):
     write_cohort(Path("outside"), patients=6, first=50)
     options = ["--model", "orbital-cnn", "--folds", "2", "--set", "precision=float32"]

@@ -208,3 +208,11 @@ def test_no_range_reaches_past_a_gap_unless_it_counts_as_preview_does(folder):
     assert "slices are missing (8 mm between slices 3 and 4)" in table("3-4").refusal()
     assert "8 mm between slices 3 and 4" in table("2-3").load().remarks[-1]
     assert table("#3-4").rows("path")[1:] == [["s/IM0007"], ["s/IM0005"]]
+
+
+def test_volumes_that_nothing_tells_apart_are_neither_pooled_nor_dropped(folder, hospital):
+    hospital("yes/P01/SE1/a.nii", "yes/P01/SE2/a.nii", "no/P02/a.nii", "no/P03/a.nii")
+    assert "may differ in sequence" in folder.refusal(slices="middle")
+    folder.path("yes/P01/SE2/a.nii").unlink()
+    save_nifti(folder.path("no/P03/a.nii"), tissue((32, 32, 8, 2)), THICK)
+    assert "no/P03/a.nii#volume1, no/P03/a.nii#volume2: " in folder.refusal(slices="middle")

@@ -1,4 +1,3 @@
-import hashlib
 from collections import Counter
 
 import numpy as np
@@ -10,16 +9,20 @@ from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
 from tumorlab.auditing.copies import find_copies
 from tumorlab.auditing.descriptor import describe
+from tumorlab.cohorts import load_cohort
 from tumorlab.common.errors import InputError
-from tumorlab.datasets.demo import VERSION, write_demo
+from tumorlab.datasets.demo import VERSION, write_demo, write_scans
 from tumorlab.datasets.demo.drawing import Canvas, Dice
 from tumorlab.datasets.demo.orbits import draw_orbits
 from tumorlab.datasets.demo.tissues import T1, T2
+from tumorlab.datasets.sources import demo_digest
 from tumorlab.inputs.crop import head_window
 from tumorlab.reading.pixels import stretch
+from tumorlab.settings.loading import load_settings
 
 # When the drawing changes: raise VERSION, pin the new digests under it, and update data.dvc.
-DIGESTS = {3: {"orbital": "4a3a506c49d229f5c527", "brain": "cd6ae107bd2a83ff833f"}}
+# Those of a released version go into `sources._EARLIER_DEMOS`.
+DIGESTS = {4: {"orbital": "e4a48341cbb56eb7b5fa", "brain": "95f325854a2bbf43e4c1"}}
 
 
 @pytest.fixture(scope="module")
@@ -51,10 +54,17 @@ def images_by_class(folder):
 
 @pytest.mark.parametrize("kind", ["orbital", "brain"])
 def test_the_bytes_are_pinned(drawn, kind):
-    folder, digest = drawn / "demo" / kind, hashlib.sha256()
-    for path in files_in(folder):
-        digest.update(path.relative_to(folder).as_posix().encode() + path.read_bytes())
-    assert digest.hexdigest()[:20] == DIGESTS[VERSION][kind]
+    assert demo_digest(drawn / "demo" / kind) == DIGESTS[VERSION][kind]
+
+
+def test_whole_scans_are_a_cohort_whose_masks_mark_a_few_slices(tmp_path):
+    write_scans(tmp_path / "scans", patients=4)
+    options = {"source": "scans", "slices": "mask,all"}
+    cohort, _ = load_cohort(tmp_path / "scans", load_settings("train", options).data, np.mean)
+    counts = cohort.table.groupby(["label", "patient", "sequence"]).size()
+    assert len(counts) == 8
+    assert counts["tumor"].between(3, 9).all() and counts["normal"].between(11, 12).all()
+    assert set(cohort.traits) == {"age", "sex", "site"}
 
 
 def test_the_demo_has_the_papers_counts(drawn):

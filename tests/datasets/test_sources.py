@@ -41,3 +41,14 @@ def test_a_set_is_made_once_for_each_version(monkeypatch):
     assert (folder / "image").exists()
     monkeypatch.setattr(demo, "VERSION", "next")
     assert locate("demo", "orbital") != folder
+
+
+def test_an_earlier_releases_demo_gives_way_unless_it_was_changed(tmp_path, monkeypatch):
+    earlier = tmp_path / "data/raw/demo/brain"
+    earlier.mkdir(parents=True)
+    (earlier / "image").write_text("as drawn")
+    monkeypatch.setattr(sources, "_EARLIER_DEMOS", [sources.demo_digest(earlier)])
+    monkeypatch.setattr(demo, "write_demo", lambda folder, kind: None)
+    assert locate("demo", "brain") != earlier
+    (earlier / "mine").write_text("added")
+    assert locate("demo", "brain") == earlier

@@ -88,6 +88,7 @@ def test_a_fit_depends_on_its_seed_alone_and_resumes_exactly(tmp_path):
 
 
 @pytest.mark.parametrize("text", [SMALL, own_models.EFFICIENTNET], ids=["small", "efficientnet"])
+@pytest.mark.slow
 def test_from_train_to_predict_and_the_server_without_the_file(text, cohort):
     result = trained_on(cohort, text, out="out", epochs=2 if text is SMALL else 1).results["mine"]
     Path("mine.py").unlink()

@@ -34,6 +34,7 @@ def shrink(experiment, model="orbital-cnn", **data):
     yaml.dump(params, Path("params.yaml"))
 
 
+@pytest.mark.slow
 def test_the_pipeline_reruns_what_a_change_affects_and_its_data_travels(clone, tmp_path):
     pinned = Path("data.dvc").read_text()
     shrink("orbital", max_groups=6, sequences=["t1"])
@@ -85,6 +86,7 @@ def test_the_pipeline_reruns_what_a_change_affects_and_its_data_travels(clone, t
     )
 
 
+@pytest.mark.slow
 def test_ones_own_experiment_is_a_stage_and_is_scored_on_an_outside_cohort(clone):
     for place, first in (("mine", 0), ("other", 8)):
         for number in range(first, first + 8):

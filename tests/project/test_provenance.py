@@ -2,6 +2,7 @@ import json
 import shlex
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 from tests.project.test_dvc import shrink
@@ -10,6 +11,7 @@ from tests.running import runs_in, store_of, succeed
 QUICK = ["-Pquick=true", "-Pmodel=orbital-cnn", "-Pset=size=96"]
 
 
+@pytest.mark.slow
 def test_an_edit_to_params_yaml_is_a_departure_and_is_in_the_command(clone, cohort):
     params = YAML().load(Path("params.yaml"))
     params["brain"]["training"]["batch_size"] = 8
@@ -32,6 +34,7 @@ def test_an_edit_to_params_yaml_is_a_departure_and_is_in_the_command(clone, coho
     }
 
 
+@pytest.mark.slow
 def test_a_temporary_experiment_runs_its_snapshot(clone):
     shrink("orbital", max_groups=6)
     with Path("src/tumorlab/cli/stages.py").open("a") as source:

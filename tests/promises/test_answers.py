@@ -142,6 +142,7 @@ def test_a_model_that_learned_nothing_says_so(cohort, capsys):
     assert "Undecided" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_each_fold_of_a_study_keeps_its_own_network(cohort, monkeypatch):
     import optuna
 

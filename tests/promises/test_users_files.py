@@ -125,6 +125,7 @@ def test_an_import_without_its_key_replaces_nothing(tmp_path, capsys):
     assert contents("cohort") == before
 
 
+@pytest.mark.slow
 def test_a_training_outlives_any_number_of_others(cohort):
     training = start(
         "tumorlab", "train", *tiny(cohort, 40), *CNN, "--set", "keep=last patience=null"

@@ -37,6 +37,7 @@ def uninterrupted(tmp_path_factory, cohort):
 
 
 @pytest.mark.parametrize(("how", "workers"), [("SIGKILL", 2), ("SIGTERM", 1), ("SIGINT", 1)])
+@pytest.mark.slow
 def test_a_killed_training_goes_on_to_the_same_result(cohort, uninterrupted, how, workers):
     # A shell's background job ignores Ctrl-C, and its children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -76,6 +77,7 @@ def test_a_full_disk_costs_only_the_epoch_being_written(cohort, uninterrupted, m
     assert predictions() == uninterrupted
 
 
+@pytest.mark.slow
 def test_a_killed_study_ends_as_an_uninterrupted_one(cohort, tmp_path, monkeypatch):
     command = ["tune", "train", *tiny(cohort, 4), "--model", "orbital-cnn", "--trials", 8]
     command += ["--set", "inner_folds=2", "--out", "out"]
@@ -97,6 +99,7 @@ def test_a_killed_study_ends_as_an_uninterrupted_one(cohort, tmp_path, monkeypat
     assert sum("trial" in each.data.params for each in runs_in(store_of(Path.cwd()))) == 8
 
 
+@pytest.mark.slow
 def test_four_commands_at_once_on_a_new_store_all_succeed(cohort):
     command = ["train", *tiny(cohort, 1), "--model", "orbital-cnn", "--folds", "1"]
     for process in [start("tumorlab", *command) for _ in range(4)]:
@@ -105,6 +108,7 @@ def test_four_commands_at_once_on_a_new_store_all_succeed(cohort):
     assert statuses() == ["FINISHED"] * 8
 
 
+@pytest.mark.slow
 def test_a_tracking_server_that_goes_away_does_not_cost_the_model(cohort, uninterrupted, tmp_path):
     port = free_port()
     store = {

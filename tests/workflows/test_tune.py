@@ -50,6 +50,7 @@ def test_a_study_builds_on_its_reproduction_resumes_and_never_mixes(cohort):
     assert len(optuna.get_all_study_names(STORAGE)) == 2
 
 
+@pytest.mark.slow
 def test_changing_the_test_images_changes_no_trial(tmp_path):
     write_cohort(tmp_path / "data/Training")
     tested = write_cohort(tmp_path / "data/Testing", patients=4, first=50)

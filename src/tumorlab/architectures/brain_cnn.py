@@ -33,4 +33,4 @@ def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
                 x = _convolution(filters, activation=activation, name=name)(x)
             x = pool_then_relu(x, block)
         logits, factors = dense_head(layers.Flatten(name="flatten")(x), blueprint.classes)
-    return Network(top_model(pixels, factors, logits=logits, last_map=x))
+    return Network(top_model(pixels, factors, logits=logits, last_map=x), stem_end="relu4")

@@ -27,4 +27,5 @@ def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
         x = layers.Dense(64, activation="relu", name="dense2")(x)
         units = 1 if blueprint.classes == 2 else blueprint.classes
         logits = layers.Dense(units, dtype="float32", name="output")(x)
-    return Network(top_model(pixels, factors, logits=logits, last_map=last_map), cells=(38.5, 16))
+    top = top_model(pixels, factors, logits=logits, last_map=last_map)
+    return Network(top, cells=(38.5, 16), stem_end="relu4")

@@ -13,7 +13,7 @@ from tumorlab.cli.terminal import Display
 
 _OWN = {
     "data": Annotated[
-        str | None, Option(help="A folder, a label table, or demo, navoneel or cheng.")
+        str | None, Option(help="A folder, a label table, or demo, demo-scans, navoneel or cheng.")
     ],
     "assignments": Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting of params.yaml.")

@@ -98,7 +98,8 @@ class Display:
             self._bar.start()
         if event.total:
             left = (now - self._started) * (event.total - event.done) / max(event.done, 1)
-            text = f"{event}, up to {_duration(left)} left"
+            left = left if event.seconds_left is None else event.seconds_left
+            text = f"{event}, about {_duration(left)} left"
             task = self._bar.task_ids[0]
             self._bar.update(task, completed=event.done, total=event.total, description=text)
             if self._bar.disable and now - self._last_line > _SECONDS_BETWEEN_LINES:

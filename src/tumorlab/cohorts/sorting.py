@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tumorlab.cohorts.entries import MOST_NAMED, Entry, Inventory, some
 from tumorlab.cohorts.kinds import guess_kinds, sequence_names
-from tumorlab.cohorts.visits import visit_of
+from tumorlab.cohorts.visits import session_of, visit_of
 
 _MOST_VOLUMES = 8
 _RARE_SHARE = 1 / 3
@@ -34,13 +34,13 @@ def name_sequences(inventory: Inventory, wanted: Sequence[str], *, all_classes: 
     """A sequence that few patients have, or with `all_classes` one class, stays only if wanted."""
     unnamed = [entry for entry in inventory.entries if not entry.sequence]
     kinds = guess_kinds(unnamed)
-    if not any(kind.sequence for kind in kinds):
-        return
     told = [kind for kind in kinds if kind.sequence and kind.contrast is not None]
     owners, labels = defaultdict(set), defaultdict(set)
     for entry, kind in zip(unnamed, kinds, strict=True):
         owners[kind].add(entry.patient or entry.path)
         labels[kind].add(entry.label.casefold())
+    if 2 * len(set().union(*(owners[kind] for kind in told))) <= len(set().union(*owners.values())):
+        return  # most names tell nothing
     most, every_label = max(map(len, owners.values())), set().union(*labels.values()) - {""}
     common = {kind for kind in told if len(owners[kind]) >= _RARE_SHARE * most}
     if all_classes:
@@ -51,7 +51,8 @@ def name_sequences(inventory: Inventory, wanted: Sequence[str], *, all_classes: 
     if untold:
         inventory.remarks.append(
             "Left out, because their sequence or contrast cannot be told: "
-            f"{some(entry.place for entry in untold)}. `tumorlab import` lets you name them."
+            f"{some((entry.place for entry in untold), MOST_NAMED)}. `tumorlab import` lets you "
+            "name them."
         )
         inventory.leave_out(untold, "an unknown sequence or contrast")
     if not wanted and (rare := {names[kind] for kind in set(told) - common}):
@@ -112,8 +113,12 @@ def patients(count: int) -> str:
 
 
 def _slot(entry: Entry) -> tuple[object, ...]:
-    """A table's row, or else a visit, holds one volume of each sequence."""
-    owner = visit_of(entry) if entry.patient else entry.path
-    if entry.scan.header.tags and not entry.patient and entry.scan.part:
-        owner = (entry.scan.name.parent.as_posix(), entry.scan.header.tags["SeriesInstanceUID"])
+    """A table's row, or else a visit, holds one volume of each sequence. Where no sequence is
+    known, another folder or date is no proof of another visit."""
+    scan = entry.scan
+    owner: object = entry.path
+    if entry.patient:
+        owner = visit_of(entry) if entry.sequence else (entry.patient, session_of(entry))
+    elif scan.header.tags and scan.part:
+        owner = scan.name.parent, scan.header.tags["SeriesInstanceUID"]
     return entry.line or owner, entry.label, entry.sequence, entry.given_split

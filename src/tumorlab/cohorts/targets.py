@@ -25,7 +25,7 @@ def table_of(source: Path, settings: DataSettings) -> tuple[Path | None, Path]:
     if not source.exists():
         raise InputError(
             f"{source} does not exist. Give --data a folder, a label table, "
-            "or one of the names demo, navoneel and cheng."
+            "or one of the names demo, demo-scans, navoneel and cheng."
         )
     if source.suffix.lower() == ".zip" and source.is_file():
         raise InputError(f"{source} is an archive. Unpack it, or give it to tumorlab import.")

@@ -35,6 +35,13 @@ class Cache:
             if isinstance(entry, bytes) and entry[:4] == _checksum(key, memoryview(entry)[4:])
         }
 
+    def has(self, keys: Sequence[str]) -> list[bool]:
+        """Without reading them, so an entry may still prove damaged."""
+        with suppress(*_FAULTS):
+            store = _store(self._folder)
+            return [key in store for key in keys]
+        return [False] * len(keys)
+
     def write(self, entries: Mapping[str, memoryview]) -> None:
         with suppress(*_FAULTS):
             store = _store(self._folder)

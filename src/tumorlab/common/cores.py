@@ -5,6 +5,8 @@ operation: the pieces stay in the core's cache, and the result does not depend o
 """
 
 import os
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -15,8 +17,23 @@ def count() -> int:
     return of_machine()
 
 
+@cache
 def of_machine() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within a container's quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+def card_names() -> list[str]:
+    """NVIDIA's cards, as `CUDA_VISIBLE_DEVICES` names them."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in visible.split(",") if name not in ("", "-1")]
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True, check=False)
+    return [] if listed.returncode else listed.stdout.split()
 
 
 @cache

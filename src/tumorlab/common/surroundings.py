@@ -3,6 +3,7 @@ those, and gives them back as they were."""
 
 import logging
 import os
+import platform
 import threading
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ _UNLESS_SET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "NO_ALBUMENTATIONS_UPDATE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
     "DVC_NO_ANALYTICS": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
     "TF_CPP_MIN_LOG_LEVEL": "3",
@@ -24,6 +26,9 @@ _UNLESS_SET = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
 }
+if platform.machine().lower() in ("x86_64", "amd64"):
+    # TensorFlow turns oneDNN on only for processors newer than most laptops'.
+    _UNLESS_SET["TF_ENABLE_ONEDNN_OPTS"] = "1"
 # Compiled networks are shared between calls, so those take turns.
 _one_at_a_time = threading.RLock()
 _levels_to_restore: list[tuple[logging.Logger, int]] = []

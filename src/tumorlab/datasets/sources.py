@@ -1,5 +1,6 @@
 """Where the images of `--data` are: at a path, or in a named set that is made on first use."""
 
+import hashlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,21 +13,27 @@ from tumorlab.common.progress import SILENT, Notifier
 from tumorlab.common.workspace import Workspace
 from tumorlab.datasets import downloads
 
-NAMES = ("demo", "navoneel", "cheng")
+Kind = Literal["orbital", "brain", "scans"]
+
+NAMES = ("demo", "demo-scans", "navoneel", "cheng")
 _SYNTHETIC_NOTE = "SYNTHETIC.txt"
+# The digests of the sets that released versions drew into data/raw.
+_EARLIER_DEMOS = ("4a3a506c49d229f5c527", "cd6ae107bd2a83ff833f")
 
 
 def locate(source: str, experiment: str, workspace: Workspace, notify: Notifier = SILENT) -> Path:
-    """Anything but the three names is a path. The project's data/raw comes before a local copy."""
+    """Anything but `NAMES` is a path. The project's data/raw comes before a local copy."""
     if source not in NAMES:
         return Path(source).expanduser()
-    kind: Literal["orbital", "brain"] = "orbital" if experiment == "orbital" else "brain"
+    kind: Kind = "orbital" if experiment == "orbital" else "brain"
+    if source == "demo-scans":
+        kind = "scans"
     versioned = workspace.project.joinpath("data", "raw", source)
     if source == "demo":
         versioned /= kind
-    if versioned.exists():
+    if versioned.exists() and not (source == "demo" and is_earlier_demo(versioned)):
         return versioned
-    if source == "demo":
+    if source.startswith("demo"):
         from tumorlab.datasets import demo
 
         return _made_once(
@@ -44,10 +51,26 @@ def is_demo(location: Path) -> bool:
     return any((each / _SYNTHETIC_NOTE).is_file() for each in (folder, folder.parent))
 
 
-def _draw_demo(folder: Path, kind: Literal["orbital", "brain"]) -> None:
+def demo_digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*"), key=Path.as_posix):
+        if path.is_file() and path.name not in (_SYNTHETIC_NOTE, ".DS_Store"):
+            digest.update(path.relative_to(folder).as_posix().encode() + path.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+def is_earlier_demo(folder: Path) -> bool:
+    """Exactly as an earlier release drew it. One that the user changed is theirs."""
+    return demo_digest(folder) in _EARLIER_DEMOS
+
+
+def _draw_demo(folder: Path, kind: Kind) -> None:
     from tumorlab.datasets import demo
 
-    demo.write_demo(folder, kind)
+    if kind == "scans":
+        demo.write_scans(folder)
+    else:
+        demo.write_demo(folder, kind)
     (folder / _SYNTHETIC_NOTE).write_bytes(b"These images are drawn. They show no patient.\n")
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tumorlab.cohorts import identity
 from tumorlab.common.files import write_csv
+from tumorlab.common.progress import Advance
 from tumorlab.evaluation.calibration import fit_calibration
 from tumorlab.experiments.describing import describe_arm
 from tumorlab.experiments.design import Arm, Design
@@ -17,13 +18,13 @@ from tumorlab.experiments.outputs import split_table
 from tumorlab.experiments.samples import draw_samples
 from tumorlab.experiments.scope import scope_of
 from tumorlab.experiments.scoring import predict_rows, write_result
+from tumorlab.experiments.session import Session
 from tumorlab.experiments.split import PARTS, Fold
 from tumorlab.inference.classifier import Classifier, Member, ModelFacts, TrainedOn
 from tumorlab.inference.saving import save_classifier
 from tumorlab.results.about import About
 from tumorlab.results.result import Result
 from tumorlab.tracking.models import package_model
-from tumorlab.tracking.store import Store
 from tumorlab.training.feed import Feed
 from tumorlab.training.task import Fitted, Task, case_rows
 from tumorlab.training.trainer import trainer_for
@@ -35,7 +36,7 @@ def finish_arm(
     tasks: Sequence[Task],
     fits: Sequence[Fitted],
     folder: Path,
-    store: Store,
+    session: Session,
 ) -> Result:
     """Write the model and the result into `folder`."""
     shutil.rmtree(folder, ignore_errors=True)
@@ -59,8 +60,10 @@ def finish_arm(
     write_csv(folder / "history.csv", history)
     write_csv(folder / "split.csv", split_table(design, arm, "image"))
     draw_samples(design, arm.sequence, folder / "figures")
-    predictions = _test_predictions(design, arm, tasks, classifier)
-    result = write_result(folder, design.prepared, classifier, predictions, about, history, store)
+    with session.notify.step(f"Testing {arm.name}") as advance:
+        predictions = _test_predictions(design, arm, tasks, classifier, advance)
+        prepared, store = design.prepared, session.store
+        result = write_result(folder, prepared, classifier, predictions, about, history, store)
 
     classifier.about = _model_facts(result.about, trained_on)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -100,7 +103,7 @@ def _model_facts(about: About, trained_on: TrainedOn) -> ModelFacts:
 
 
 def _test_predictions(
-    design: Design, arm: Arm, tasks: Sequence[Task], classifier: Classifier
+    design: Design, arm: Arm, tasks: Sequence[Task], classifier: Classifier, advance: Advance
 ) -> pd.DataFrame:
     """A row per test case, however many repeats tested it."""
     units = design.units[design.units.sequence == arm.sequence]
@@ -108,4 +111,6 @@ def _test_predictions(
     rows = units.assign(fold=tested.argmax(axis=1) + 1, voters=list(tested))[tested.any(axis=1)]
     feeds = {task.blueprint: Feed(task, classifier.networks[task.blueprint]) for task in tasks}
     embedders = {blueprint: feed.embed for blueprint, feed in feeds.items()}
-    return predict_rows(rows, design.prepared.cohort, classifier, embedders=embedders)
+    return predict_rows(
+        rows, design.prepared.cohort, classifier, embedders=embedders, advance=advance
+    )

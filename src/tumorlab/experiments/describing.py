@@ -135,7 +135,7 @@ def _method_facts(
         calibrated=sum(bool(each.intercepts) for each in calibrations),
         thresholded=any(each.threshold != 0.5 for each in calibrations),
         precision=tasks[0].blueprint.precision,
-        views=tasks[0].augmentation.views,
+        views=tasks[0].views if tasks[0].augmentation.views else None,
         learned_from_masks=any(task.lesions for task in tasks),
     )
 

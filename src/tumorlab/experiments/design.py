@@ -26,6 +26,7 @@ from tumorlab.settings.schema import Settings, TrainingSettings
 from tumorlab.training.task import Cases, Lesions, Task
 
 FEWEST_TO_CHOOSE = 5
+_USUAL_VIEWS = 4
 _TAKEN_NAMES = {*ARCHITECTURES, "tables", "studies", "summary", "reproduction"}
 
 
@@ -101,6 +102,10 @@ class Design:
             settings = settings.model_copy(update={"training": training})
         return self.task(arm, fold, settings, checkpoints)
 
+    def blueprint(self, arm: Arm, settings: Settings) -> Blueprint:
+        classes, own = self.prepared.cohort.classes, self.own.get(arm.model)
+        return _blueprint(arm.model, settings.training, classes, self.pool, own)
+
     def task(self, arm: Arm, fold: Fold, settings: Settings, checkpoints: Path | None) -> Task:
         """`settings` may differ from the design's in how a model is trained."""
         parts = {part: self.rows(arm, fold, part) for part in PARTS}
@@ -108,11 +113,12 @@ class Design:
             refuse_leaks(**parts)
         classes, training = self.prepared.cohort.classes, settings.training
         architecture = architecture_of(arm.model)
-        blueprint = _blueprint(arm.model, training, classes, self.pool, self.own.get(arm.model))
         views = settings.augmentation.views or architecture.views
+        if views == "auto":
+            views = architecture.views or _USUAL_VIEWS
         balanced = training.weighting == "balanced"
         return Task(
-            blueprint,
+            self.blueprint(arm, settings),
             training,
             settings.augmentation.model_copy(update={"views": views}),
             settings.pool.data_seed,
@@ -188,5 +194,9 @@ def _blueprint(
     shape = len(classes), pool.images.size, pool.images.channels
     if own:
         return Blueprint(short_name(model), *shape, 0, "float32", own)
-    blocks = training.trainable_blocks if architecture_of(model).fine_tunes else 0
-    return Blueprint(model, *shape, blocks, choose_precision(training.precision))
+    architecture = architecture_of(model)
+    blocks = training.trainable_blocks if architecture.fine_tunes else 0
+    precision = choose_precision(training.precision, architecture.on_processor)
+    return Blueprint(
+        model, *shape, blocks, precision, masks=bool(pool.table.lesion_slot.max() >= 0)
+    )

@@ -8,6 +8,7 @@ from tumorlab.common.progress import Notifier
 from tumorlab.experiments.session import Session
 from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
 from tumorlab.training.fit import fit
+from tumorlab.training.pace import Pace
 from tumorlab.training.runners import Runner
 from tumorlab.training.task import Fitted, Task
 
@@ -45,15 +46,18 @@ def _fit_here(label: str, tasks: Sequence[Task], notify: Notifier) -> list[Fitte
     epochs_run = 0
     with notify.step(label) as advance:
 
+        def tell(detail: str, history: Sequence[dict[str, Any]] = ()) -> None:
+            to_come = sum(task.training.epochs for task in tasks[len(results) :]) - len(history)
+            fold = f"fold {len(results) + 1} of {len(tasks)}, " if len(tasks) > 1 else ""
+            advance(epochs_run, epochs_run + to_come, fold + detail, pace.seconds_left(history))
+
         def on_epoch(history: list[dict[str, Any]]) -> None:
             nonlocal epochs_run
             epochs_run += 1
-            to_come = sum(task.training.epochs for task in tasks[len(results) :]) - len(history)
-            fold = f"fold {len(results) + 1} of {len(tasks)}, " if len(tasks) > 1 else ""
             loss = history[-1]["validation_loss"]
-            latest = f"{fold}epoch {len(history)}, validation loss {loss:.3f}"
-            advance(epochs_run, epochs_run + to_come, latest)
+            tell(f"epoch {len(history)}, validation loss {loss:.3f}", history)
 
+        pace = Pace(tasks, lambda done, total: tell(f"first look at {done:,} of {total:,} views"))
         for task in tasks:
-            results.append(fit(task, on_epoch))
+            results.append(fit(task, on_epoch, pace))
     return results

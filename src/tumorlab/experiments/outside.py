@@ -1,5 +1,6 @@
 """An outside cohort: the part that a saved model can score, and the facts to record about it."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from tumorlab.common.files import digest
 from tumorlab.experiments.describing import describe_run, flow_to
 from tumorlab.inference.classifier import Classifier, TrainedOn
 from tumorlab.inputs.prepared import Prepared
+from tumorlab.reading.sequences import sequence_in_name
 from tumorlab.reporting.methods import PatientFacts, evaluate_command, evaluation_sentences
 from tumorlab.results.about import About
 
@@ -18,8 +20,8 @@ def in_sequence(prepared: Prepared, sequence: str) -> Prepared:
     """The rows of the model's own sequence. Another is scored only if the user chose it."""
     sequences = prepared.cohort.table.sequence
     found = sorted(sequences.unique())
-    if sequence in found:
-        rows = sequences.index[sequences == sequence]
+    if (own := name_among(found, sequence)) is not None:
+        rows = sequences.index[sequences == own]
         return replace(prepared, cohort=prepared.cohort.subset(rows.tolist()))
     if len(found) == 1 and (not sequence or not found[0] or prepared.settings.data.sequences):
         return prepared
@@ -27,6 +29,15 @@ def in_sequence(prepared: Prepared, sequence: str) -> Prepared:
         f"The model was trained on {sequence or 'one unnamed sequence'}, and the data holds "
         f"{', '.join(found)}. Choose one with --set sequences={found[0]}."
     )
+
+
+def name_among(names: Collection[str], sequence: str) -> str | None:
+    """Another hospital may call `t1c` `t1ce`."""
+    if sequence in names:
+        return sequence
+    kind = sequence_in_name(sequence)
+    alike = [name for name in names if kind and sequence_in_name(name) == kind]
+    return alike[0] if len(alike) == 1 else None
 
 
 def refuse_overlap(prepared: Prepared, trained_on: TrainedOn, match_patients: bool) -> None:

@@ -11,6 +11,7 @@ from tumorlab.experiments.design import Arm, Design, check_models, lay_out
 from tumorlab.experiments.outputs import copy_result, prediction_table, split_table
 from tumorlab.experiments.session import Finished, Outcome, Session
 from tumorlab.inputs.prepared import prepare
+from tumorlab.models.precision import describe_device, has_unusable_card
 from tumorlab.ownership import publish, purposes
 from tumorlab.reporting.report import write_report
 from tumorlab.reporting.tables import Table
@@ -31,10 +32,23 @@ def plan_experiment(
     notify = session.notify
     design = lay_out(prepare(settings, session.workspace, notify), pool_folder, notify)
     session.check_out(design.prepared, [arm.name for arm in design.arms])
+    _say_device(design, session)
     if changed := departures(settings):
         named = ", ".join(f"{key} {ours} ({its})" for key, (its, ours) in changed.items())
         notify.say(f"Departures from the paper (its value in brackets): {named}.")
     return design
+
+
+def _say_device(design: Design, session: Session) -> None:
+    models = {arm.model: design.blueprint(arm, design.settings) for arm in design.arms}.values()
+    arithmetic = ", ".join(f"{each.model} in {each.precision}" for each in models)
+    device = describe_device() if session.runner.shares_disk else "the Ray cluster"
+    session.notify.say(f"Computing on {device}: {arithmetic}.")
+    if session.runner.shares_disk and has_unusable_card():
+        session.notify.warn(
+            "There is an NVIDIA card, but TensorFlow cannot use it. On Linux, or in WSL on "
+            "Windows, install its libraries: ./run uv pip install -e '.[gpu]'"
+        )
 
 
 def work_key(design: Design, *more: object) -> str:
@@ -71,7 +85,7 @@ def train_arms(
     batches = {f"Training {arm.name}": each for arm, each in tasks.items()}
     started = time.time()
     for arm, fits in zip(tasks, fit_batches(session, batches), strict=True):
-        result = finish_arm(design, arm, tasks[arm], fits, work / arm.name, session.store)
+        result = finish_arm(design, arm, tasks[arm], fits, work / arm.name, session)
         predictions = prediction_table(result, design.prepared.cohort)
         if session.out:
             named = {"split.csv": split_table(design, arm, "path"), "predictions.csv": predictions}

@@ -43,7 +43,7 @@ def predict_rows(
     classifier: Classifier,
     *,
     embedders: Embedders | None = None,
-    advance: Advance = lambda done, total, detail: None,
+    advance: Advance = lambda done, total, detail, seconds_left=None: None,
 ) -> pd.DataFrame:
     """A row per case, from its files, as for a new scan. `rows` has row, case, image, variant,
     filters, group, person, fold and label, and may have `voters`."""

@@ -1,4 +1,4 @@
-"""A classifier as a folder: model.json, and weights in safetensors files."""
+"""A classifier as a folder: model.json, and weights in safetensors or ONNX files."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from tumorlab.evaluation.calibration import Calibration
 from tumorlab.inference.classifier import Classifier, Member, ModelFacts
 from tumorlab.inference.scope import Scope
 from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.converted import Converted
 from tumorlab.models.network import assign_weights, weights_of
 from tumorlab.models.own import OwnModel
 from tumorlab.models.own_network import fill
@@ -27,12 +28,15 @@ from tumorlab.settings.schema import Preprocessing
 FORMAT = 2
 DESCRIPTION_FILE = "model.json"
 _OWN_CODE = "own"
+_CONVERTED_TRUNK = "trunk.onnx"
 
 
 def save_classifier(classifier: Classifier, folder: Path) -> None:
     folder.mkdir(parents=True)
     for blueprint, network in classifier.networks.items():
-        if network.trunk is not None:
+        if isinstance(network.trunk, Converted):
+            (folder / _CONVERTED_TRUNK).write_bytes(network.trunk.content)
+        elif network.trunk is not None:
             file = folder / _trunk_file(blueprint, classifier.blueprint)
             file.write_bytes(save(weights_of(network.trunk)))
     members = []
@@ -76,7 +80,8 @@ def _built(folder: Path, saved: dict[str, Any]) -> Classifier:
     first = Blueprint(**saved["blueprint"])
     if "own" in saved:
         first = replace(first, own=_load_own(saved["own"], folder))
-    if first.precision != "float32":
+    if first.precision == "bfloat16":
+        # Without its instructions, float32 gives the same within bfloat16's rounding.
         first = replace(first, precision=choose_precision("auto"))
     members = [
         Member(
@@ -90,7 +95,9 @@ def _built(folder: Path, saved: dict[str, Any]) -> Classifier:
     networks = {}
     for blueprint in dict.fromkeys(member.blueprint for member in members):
         network = networks[blueprint] = build_network(blueprint, pretrained=False)
-        if network.trunk is not None:
+        if isinstance(network.trunk, Converted):
+            network.trunk.fill((folder / _CONVERTED_TRUNK).read_bytes())
+        elif network.trunk is not None:
             assign_weights(network.trunk, load_file(folder / _trunk_file(blueprint, first)))
         if network.own is not None:
             fill(network.own, [members[0].weights[name] for name in network.variables])

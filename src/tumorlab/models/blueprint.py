@@ -6,7 +6,8 @@ from tumorlab.models.own import OwnModel
 
 @dataclass(frozen=True)
 class Blueprint:
-    """All that decides a network's shape and arithmetic."""
+    """All that decides a network's shape and arithmetic. `masks` is whether it may have parts that
+    only masks teach."""
 
     model: str
     classes: int
@@ -15,6 +16,7 @@ class Blueprint:
     trainable_blocks: int
     precision: str
     own: OwnModel | None = None
+    masks: bool = True
 
     def described(self) -> dict[str, Any]:
         """For JSON and for keys. A user's model is there by its digest."""

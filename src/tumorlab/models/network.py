@@ -11,6 +11,7 @@ import numpy as np
 from tumorlab.common import cores
 from tumorlab.models.backend import ON_GPU, keras, tf
 from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.converted import Converted
 
 Tensor = Any
 Weights = Mapping[str, np.ndarray]
@@ -24,7 +25,7 @@ class Outputs(NamedTuple):
     """For each slice: a logit a class, the last feature map, and each cell's logit of lesion."""
 
     logits: Tensor
-    last_map: Tensor
+    last_map: Tensor = None
     lesion: Tensor = None
 
 
@@ -42,14 +43,17 @@ class Network:
     then each cell's share in each logit.
 
     `own` is a user's model inside the top. It trains as under `Model.fit`.
+
+    `stem_end` names the last of the top's first layers, if `kernels` can run them all.
     """
 
     top: keras.Model
-    trunk: keras.Model | None = None
+    trunk: keras.Model | Converted | None = None
     averages: bool = False
     cells: tuple[float, int] | None = None
     lesion_grid: int = 0
     own: keras.Model | None = None
+    stem_end: str = ""
 
     @property
     def dropout_width(self) -> int:
@@ -78,6 +82,8 @@ class Network:
         """The top's input for uint8 images (n, size, size, channels)."""
         if self.trunk is None:
             return images
+        if isinstance(self.trunk, Converted):
+            return np.concatenate(list(cores.threads().map(self.trunk, images[:, None])))
         padding = np.zeros((-len(images) % _PIECE, *images.shape[1:]), np.uint8)
         pieces = np.concatenate([images, padding]).reshape(-1, _PIECE, *images.shape[1:])
         run = self._frozen_trunk
@@ -85,9 +91,17 @@ class Network:
         features = cores.threads().map(lambda piece: run(piece)[output].numpy(), pieces)
         return np.concatenate(list(features))[: len(images)]
 
+    def split_at_stem(self) -> tuple[list[keras.Layer], "Network"]:
+        """The stem's layers, and the rest of the top as a network that has them for its trunk."""
+        end = self.top.get_layer(self.stem_end)
+        pixels, factors = self.top.inputs
+        stem = keras.Model(pixels, end.output)
+        rest = keras.Model([end.output, factors], {"logits": self.top.output["logits"]})
+        return stem.layers[1:], Network(rest, stem)
+
     def probabilities(self, features: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """(cases, classes) from the top's present weights. `owners` numbers each slice's case."""
-        step = 256 if self.averages or ON_GPU else 4
+        step = 256 if self.averages or ON_GPU else 8 if self.trunk else 4
         run = self._logits
         pieces = [features[start : start + step] for start in range(0, len(features), step)]
         logits = np.concatenate(list(cores.threads().map(lambda piece: run(piece).numpy(), pieces)))
@@ -125,7 +139,7 @@ class Network:
 
     @cached_property
     def _frozen_trunk(self) -> Callable[[np.ndarray], list[Tensor]]:
-        trunk = self.trunk
+        trunk: keras.Model = self.trunk
         assert trunk is not None
 
         def run(images: Tensor) -> list[Tensor]:
@@ -189,8 +203,9 @@ def layer_precision(precision: str, *, frozen: bool = False) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def pixels_input(blueprint: Blueprint) -> Tensor:
-    return keras.Input((blueprint.size, blueprint.size, blueprint.channels), name="pixels")
+def pixels_input(blueprint: Blueprint, batch_size: int | None = None) -> Tensor:
+    shape = blueprint.size, blueprint.size, blueprint.channels
+    return keras.Input(shape, batch_size, name="pixels")
 
 
 def dropout(vector: Tensor) -> tuple[Tensor, Tensor]:

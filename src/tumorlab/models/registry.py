@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 class Architecture:
     """`module` has `build(blueprint, pretrained) -> Network`, and builds on `helpers`.
 
-    `views` stands in for a new view each epoch, where a view costs far more than an epoch.
+    `views` is how many it needs, where a view costs far more than an epoch.
+    `on_processor` is its fastest arithmetic on any processor, if it has one.
     """
 
     module: str
@@ -28,6 +29,7 @@ class Architecture:
     fine_tunes: bool = False
     learns_from_masks: bool = False
     views: int | None = None
+    on_processor: str | None = None
 
     @property
     def code_digest(self) -> str:
@@ -46,10 +48,15 @@ ARCHITECTURES = {
         ),
         helpers=("backbone", "transformer"),
         learns_from_masks=True,
-        views=4,
+        views=2,
+        on_processor="int8",
     ),
-    "orbital-cnn": Architecture("orbital_cnn", "a 15-layer CNN trained from scratch"),
-    "brain-cnn": Architecture("brain_cnn", "an 8-convolution CNN trained from scratch"),
+    "orbital-cnn": Architecture(
+        "orbital_cnn", "a 15-layer CNN trained from scratch", on_processor="float32"
+    ),
+    "brain-cnn": Architecture(
+        "brain_cnn", "an 8-convolution CNN trained from scratch", on_processor="float32"
+    ),
     "vgg16": Architecture(
         "vgg16",
         "VGG-16 pretrained on ImageNet",

@@ -41,6 +41,7 @@ _SCORES = (
 _MODEL = (
     *("model/MLmodel", "model/conda.yaml", "model/python_env.yaml", "model/requirements.txt"),
     *("model/data/classifier/model.json", "model/data/classifier/*.safetensors"),
+    "model/data/classifier/trunk.onnx",
 )
 
 AUDIT = Purpose("audit", ("audit.html", "cohort.csv"))

@@ -5,10 +5,12 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from tumorlab.common.errors import InputError
+from tumorlab.common.workspace import Workspace
 
 MAX_UNPACKED_BYTES = 200 * 10**9
 MAX_FILES = 2_000_000
@@ -22,12 +24,17 @@ def is_archive(path: Path) -> bool:
 
 
 class Unpacked:
-    """Each archive becomes a folder of the same name, somewhere in `scratch`."""
+    """Each archive becomes a folder of the same name, among the workspace's private files."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, workspace: Workspace, cleanup: ExitStack) -> None:
         self.folders: dict[Path, Path] = {}
-        self._scratch = scratch
+        self._workspace, self._cleanup = workspace, cleanup
         self._bytes = self._files = 0
+
+    @cached_property
+    def _scratch(self) -> Path:
+        folder = tempfile.TemporaryDirectory(dir=self._workspace.local("unpacked"))
+        return Path(self._cleanup.enter_context(folder))
 
     def add(self, archive: Path) -> Path:
         folder = self._scratch / str(len(self.folders)) / archive.name
@@ -37,7 +44,7 @@ class Unpacked:
 
     def as_given(self, text: str) -> str:
         """A path or a message, with the archives where their folders stood."""
-        if str(self._scratch) in text:
+        if self.folders and str(self._scratch) in text:
             for archive, folder in self.folders.items():
                 text = text.replace(str(folder), str(archive))
         return text
@@ -83,10 +90,10 @@ class Unpacked:
 
 
 @contextmanager
-def unpacking(scratch: Path) -> Iterator[Unpacked]:
+def unpacking(workspace: Workspace) -> Iterator[Unpacked]:
     """What was unpacked holds patients' details, and is deleted afterwards."""
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        unpacked = Unpacked(Path(folder))
+    with ExitStack() as cleanup:
+        unpacked = Unpacked(workspace, cleanup)
         try:
             yield unpacked
         except InputError as error:

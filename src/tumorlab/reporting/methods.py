@@ -18,6 +18,9 @@ from tumorlab.models.registry import architecture_of
 from tumorlab.settings.loading import load_settings
 from tumorlab.settings.schema import Settings
 
+_ARITHMETIC = {
+    "int8": "float32, on features from 8-bit weights with the air around the head left out,"
+}
 OWN_DATA, OWN_TABLE = "YOUR_COHORT", "YOUR_TABLE"
 
 
@@ -229,8 +232,9 @@ def _training(settings: Settings, model: str, facts: MethodFacts) -> str:
         where = f"{unchosen} of {facts.folds} folds"
         kept = f"{kept} (in {where} the last, as validation was too small to choose or stop by)"
     dropout = "" if is_own(model) else f"dropout {training.dropout:.2g}, "
+    arithmetic = _ARITHMETIC.get(facts.precision, facts.precision)
     text = (
-        f"The model was {network}. It was trained in {facts.precision} with cross-entropy and "
+        f"The model was {network}. It was trained in {arithmetic} with cross-entropy and "
         f"Adam (learning rate {training.learning_rate:.3g}, batch {training.batch_size}, {dropout}"
         f"seed {training.seed}) for up to {training.epochs} epochs{stop}; "
         f"the epoch {kept} was kept."

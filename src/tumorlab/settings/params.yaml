@@ -103,7 +103,7 @@ orbital:
     brightness: 0
   training:
     models: [orbital-cnn]
-    epochs: {default: 80, demo: 15}
+    epochs: {default: 80, demo: 10}
     batch_size: 64
     learning_rate: {default: 0.001, paper: 0.01}
     dropout: 0.5
@@ -133,6 +133,7 @@ brain:
   augmentation:
     rotate_degrees: 15
     brightness: 0.2
+    views: {default: null, demo: 3}
   training:
     models: [brain-cnn, vgg16, resnet50, inception-v3]
     epochs: 15
@@ -157,7 +158,7 @@ train:
   pool:
     crop: canny
   augmentation:
-    views: 4
+    views: auto
   training:
     models: [dinov2]
     epochs: 30

@@ -106,7 +106,7 @@ class AugmentationSettings(Section):
     shear_degrees: Annotated[float, Field(ge=0, le=45)]
     zoom: Share
     brightness: Share
-    views: Count | None
+    views: Literal["auto"] | Count | None
 
 
 class TrainingSettings(Section):

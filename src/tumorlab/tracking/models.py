@@ -19,9 +19,9 @@ from tumorlab.tracking.runs import Run
 from tumorlab.tracking.store import FAULTS, Store
 
 _REQUIREMENTS = (
-    "h5py", "keras", "mlflow", "nibabel", "numpy", "opencv-python-headless", "pandas", "pillow",
-    "pydantic", "pydicom", "python-gdcm", "safetensors", "scipy", "simpleitk", "tensorflow",
-    "tqdm",
+    "h5py", "joblib", "keras", "mlflow", "nibabel", "numpy", "onnxruntime",
+    "opencv-python-headless", "pandas", "pillow", "pydantic", "pydicom", "python-gdcm",
+    "safetensors", "scipy", "simpleitk", "tensorflow", "tqdm",
 )  # fmt: skip
 
 

@@ -26,8 +26,14 @@ _BLOCK_ROWS, _BLOCK_BYTES = 256, 2**24
 _PIXEL_ROWS = 32
 # All folds share the cache, and between them they see up to this many times the images of one.
 _ALL_FOLDS = 2.5
+_FILLED = 32  # between two words of progress
 _GIGABYTE = 2**30
-_LIBRARIES = (tf.__version__, keras.__version__, version("albumentations"), ON_GPU)
+_LIBRARIES = (
+    tf.__version__,
+    keras.__version__,
+    *map(version, ("albumentations", "onnxruntime")),
+    ON_GPU,
+)
 
 
 class Fed(NamedTuple):
@@ -55,8 +61,12 @@ class Feed:
         most = _BLOCK_ROWS if network.trunk else _PIXEL_ROWS
         self._block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, most))
         folder = task.feature_cache or Workspace.find().local("features")
-        self._cache = Cache(folder, _cache_limit(task, row_bytes))
-        trunk = task.blueprint.described() | {"classes": None}
+        needed = (len(task.train.slots) * task.views + len(task.validation.slots)) * row_bytes
+        limit = max(4 * _GIGABYTE, _ALL_FOLDS * needed)  # or every epoch would run the trunk anew
+        if gigabytes := os.environ.get("TUMORLAB_CACHE_GB"):
+            limit = float(gigabytes) * _GIGABYTE
+        self._cache, self._has_room = Cache(folder, limit), limit > needed
+        trunk = task.blueprint.described() | {"classes": None, "masks": None}
         self._trunk_key = digest(
             trunk, code_digest("models/*.py", "architectures/*.py"), _LIBRARIES
         )
@@ -85,6 +95,24 @@ class Feed:
                 own = slice(first, first + len(owners))
                 yield Fed(batch, at[own], inputs[own], owners)
                 first = own.stop
+
+    def fill_cache(self, views: int, on_progress: Callable[[int, int], object]) -> int:
+        """Run the trunk on all that the first `views` epochs read. Returns how many training
+        pictures were new. `on_progress` hears those done, and those to do."""
+        task, missing = self._task, []
+        if self._network.trunk is None or not self._has_room:
+            return 0
+        for cases, view in [(task.validation, None), *((task.train, v) for v in range(views))]:
+            known = self._cache.has(self._keys(self._pictures(cases.names, view)))
+            missing += [
+                (cases, view, at) for at in _blocks(np.flatnonzero(~np.array(known)), _FILLED)
+            ]
+        done, total = 0, sum(len(at) for *_, at in missing)
+        for cases, view, at in missing:
+            self._load(cases.slots[at], cases.names[at], view)
+            done += len(at)
+            on_progress(done, total)
+        return sum(len(at) for _, view, at in missing if view is not None)
 
     def unchanged(self, cases: Cases) -> Iterator[Fed]:
         size = max(1, int(self._block / cases.sizes.mean()))
@@ -116,16 +144,21 @@ class Feed:
     def _load(self, slots: np.ndarray, names: np.ndarray, view: int | None) -> np.ndarray:
         if self._network.trunk is None:
             return self._pixels(slots, names, view)
-        if view is None:
-            pictures = [name.partition("/")[0] for name in names]
-        else:
-            pictures = [f"{name}/{self._views_key}/{view}" for name in names]
+        pictures = self._pictures(names, view)
         return self._features(pictures, lambda at: self._pixels(slots[at], names[at], view))
+
+    def _pictures(self, names: np.ndarray, view: int | None) -> list[str]:
+        if view is None:
+            return [name.partition("/")[0] for name in names]
+        return [f"{name}/{self._views_key}/{view}" for name in names]
+
+    def _keys(self, pictures: Sequence[str]) -> list[str]:
+        return [f"{self._trunk_key}/{picture}" for picture in pictures]
 
     def _features(
         self, pictures: Sequence[str], pixels_at: Callable[[list[int]], np.ndarray]
     ) -> np.ndarray:
-        keys = [f"{self._trunk_key}/{picture}" for picture in pictures]
+        keys = self._keys(pictures)
         found = self._cache.read(keys)
         self.cached_views += sum(key in found for key in keys)
         if missing := {key: index for index, key in enumerate(keys) if key not in found}:
@@ -148,14 +181,6 @@ class Feed:
             for index, augmented in enumerate(cores.threads().map(augment, images, seeds)):
                 images[index] = augmented
         return images
-
-
-def _cache_limit(task: Task, row_bytes: int) -> float:
-    """Room for all that the job rereads, or every epoch would run the trunk anew."""
-    if gigabytes := os.environ.get("TUMORLAB_CACHE_GB"):
-        return float(gigabytes) * _GIGABYTE
-    views = min(task.training.epochs, task.augmentation.views or task.training.epochs)
-    return max(4 * _GIGABYTE, _ALL_FOLDS * len(task.train.slots) * (1 + views) * row_bytes)
 
 
 def _blocks(rows: np.ndarray, size: int) -> list[np.ndarray]:

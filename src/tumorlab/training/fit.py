@@ -9,6 +9,7 @@ import numpy as np
 from tumorlab.common.seeds import generator
 from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
 from tumorlab.training.feed import Feed
+from tumorlab.training.pace import Pace
 from tumorlab.training.task import Cases, Fitted, Task
 from tumorlab.training.trainer import Batch, Trainer, trainer_for
 
@@ -20,7 +21,9 @@ _SMALLEST_PROBABILITY = 1e-7
 _WEIGHTS_PER_SECOND = 400_000
 
 
-def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
+def fit(task: Task, on_epoch: OnEpoch = lambda history: False, pace: Pace | None = None) -> Fitted:
+    """`pace` hears how fast the trunk and the steps go."""
+    pace = pace or Pace([task])
     settings = task.training
     checkpoint = task.checkpoint
     fitted, state = load_checkpoint(checkpoint) if checkpoint else (Fitted(), {})
@@ -35,9 +38,15 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False) -> Fitted:
     feed = Feed(task, trainer.network)
     pause = trainer.network.top.count_params() // _WEIGHTS_PER_SECOND
     clock = saved = time.perf_counter()
+    pace.begin(task)
+    # Of the views that this fit is sure to reach. The time counts for its first epoch.
+    fresh = feed.fill_cache(min(task.views, 1 + (settings.patience or task.views)), pace.passed)
     while not fitted.finished:
         epoch = len(fitted.history) + 1
-        record, probabilities = _run_epoch(task, trainer, feed, epoch)
+        record, probabilities = _run_epoch(task, trainer, feed, epoch, pace)
+        only_just_cached = min(fresh, record["cached_images"])
+        record["cached_images"] -= only_just_cached
+        fresh -= only_just_cached
         # From one epoch's end to the next, so that the checkpoint's time counts too.
         record["seconds"] = time.perf_counter() - clock
         clock += record["seconds"]
@@ -67,15 +76,15 @@ def stratified_order(labels: np.ndarray, random: np.random.Generator) -> np.ndar
 
 
 def _run_epoch(
-    task: Task, trainer: Trainer, feed: Feed, epoch: int
+    task: Task, trainer: Trainer, feed: Feed, epoch: int, pace: Pace
 ) -> tuple[dict[str, Any], np.ndarray]:
     cached_before = feed.cached_views
     settings, train, network = task.training, task.train, trainer.network
     random = generator("epoch", settings.seed, task.fold, epoch)
-    view = (epoch - 1) % (task.augmentation.views or epoch)
+    view = (epoch - 1) % task.views
     seen = np.empty((len(train), task.blueprint.classes), np.float32)
     order = stratified_order(train.labels, random)
-    for fed in feed.batches(train, order, settings.batch_size, view):
+    for fed in pace.timed(feed.batches(train, order, settings.batch_size, view)):
         kept = random.random((len(fed.slices), network.dropout_width)) >= settings.dropout
         batch = Batch(
             inputs=fed.inputs,
@@ -89,7 +98,7 @@ def _run_epoch(
         seen[fed.cases] = trainer.step(batch)
     cached = feed.cached_views - cached_before
     validation = np.concatenate(
-        [network.probabilities(fed.inputs, fed.owners) for fed in feed.unchanged(task.validation)]
+        [trainer.probabilities(fed.inputs, fed.owners) for fed in feed.unchanged(task.validation)]
     )
     loss, accuracy = _loss_and_accuracy(seen, train)
     validation_loss, validation_accuracy = _loss_and_accuracy(validation, task.validation)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -52,11 +53,15 @@ IN_PROCESS = Runner(_run_now, in_process=True)
 
 
 def _in_workers(workers: int) -> Iterator[Runner]:
+    context = multiprocessing.get_context("spawn")
+    cards = context.SimpleQueue()
+    for card in islice(cycle(cores.card_names() or [""]), workers):
+        cards.put(card)
     pool = ProcessPoolExecutor(
         workers,
-        multiprocessing.get_context("spawn"),
+        context,
         initializer=_start_worker,
-        initargs=(max(1, cores.count() // workers), os.getpid()),
+        initargs=(max(1, cores.count() // workers), os.getpid(), cards),
     )
     callers = set(multiprocessing.active_children())
     try:
@@ -68,7 +73,9 @@ def _in_workers(workers: int) -> Iterator[Runner]:
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(own_cores: int, parent: int) -> None:
+def _start_worker(own_cores: int, parent: int, cards: Any) -> None:
+    if card := cards.get():
+        os.environ["CUDA_VISIBLE_DEVICES"] = card
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     end_with(psutil.Process(parent), signal.SIGTERM)
     os.environ |= _worker_environment(own_cores)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tumorlab.common.files import code_digest, digest
 from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.precision import choose_precision
 from tumorlab.settings.schema import AugmentationSettings, TrainingSettings
 
 
@@ -93,9 +94,10 @@ class Task:
     def key(self) -> str:
         """Equal for tasks with the same result."""
         code = code_digest(
-            "models/*.py", "architectures/*.py", "training/*.py", "inputs/augmentation.py"
+            *(f"{name}/*.py" for name in ("models", "architectures", "kernels", "training")),
+            "inputs/augmentation.py",
         )
-        return digest(self.identity, code)
+        return digest(self.identity, self.blueprint.described(), code)
 
     @property
     def identity(self) -> str:
@@ -108,7 +110,18 @@ class Task:
             rows.append(self.lesions.names.tolist())
         rows += [p.sizes.tolist() for p in (self.train, self.validation) if p.sizes.max() > 1]
         settings = [self.training.model_dump(exclude={"models"}), self.augmentation.model_dump()]
-        return digest(self.blueprint.described(), settings, self.data_seed, self.fold, rows)
+        # A study goes on when a release only computes the same network in a faster way.
+        network = {
+            key: value for key, value in self.blueprint.described().items() if key != "masks"
+        }
+        if not self.blueprint.own:
+            network["precision"] = choose_precision(self.training.precision)
+        return digest(network, settings, self.data_seed, self.fold, rows)
+
+    @property
+    def views(self) -> int:
+        """Of each training image, if all epochs run."""
+        return min(self.training.epochs, int(self.augmentation.views or self.training.epochs))
 
     @property
     def checkpoint(self) -> Path | None:

@@ -3,7 +3,7 @@
 import gc
 import math
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from tumorlab.models.registry import build_network
 # The papers' Adam, which are Keras's defaults.
 _BETA_1, _BETA_2 = 0.9, 0.999
 _LARGE_TOP = 2_000_000
+_STEM_BYTES = 2**28  # of activations that wait for the backward pass
 # A lesion covers few cells, so that the mean loss over all cells is small beside the class's.
 _LESION_WEIGHT = 30
 
@@ -56,10 +57,17 @@ class Trainer:
         }
         self._steps = tf.Variable(0.0)
         self._rate_and_epsilon = tf.Variable([0.0, 0.0])
+        # TensorFlow computes `_stepped`: all of the top, or what follows the stem.
+        self._stem, self._stepped = None, self.network
+        if self.network.stem_end and blueprint.precision == "float32" and not ON_GPU:
+            from tumorlab.kernels.stem import Stem
+
+            layers, self._stepped = self.network.split_at_stem()
+            self._stem = Stem(layers)
         self._shard = self._shard_size()
 
         batch = Batch(
-            self.network.input_spec,
+            self._stepped.input_spec,
             tf.TensorSpec((None, self.network.dropout_width)),
             tf.TensorSpec((None, self.network.lesion_grid, self.network.lesion_grid)),
             tf.TensorSpec((None,), tf.int32),
@@ -97,14 +105,28 @@ class Trainer:
         """One update on the batch's weighted sum of losses. Returns the probabilities before it."""
         if self._shard is None:
             return self._whole_step(*batch).numpy()
-        shards = zip(*batch.shards(math.ceil(len(batch.owners) / self._shard)), strict=True)
+        shards = batch.shards(math.ceil(len(batch.owners) / self._shard))
+        # The stem spreads a shard over the threads by itself.
+        each: Any = map if self._stem else cores.threads().map
         total, probabilities = None, []
         # Summed in a fixed order, whichever thread finishes first.
-        for gradients, shard_probabilities in cores.threads().map(self._shard_step, *shards):
+        for gradients, shard_probabilities in each(self._gradients_of, shards):
             total = gradients if total is None else self._add(total, gradients)
             probabilities.append(shard_probabilities.numpy())
         self._apply_step(total)
         return np.concatenate(probabilities)
+
+    def probabilities(self, inputs: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """As `Network.probabilities`."""
+        features = self._stem.forward(inputs) if self._stem else inputs
+        return self._stepped.probabilities(features, owners)
+
+    def _gradients_of(self, shard: Batch) -> tuple[list[Tensor], Tensor]:
+        if self._stem is None:
+            return self._shard_step(*shard)
+        features = self._stem.forward(shard.inputs, remember=True)
+        (of_features, *of_rest), probabilities = self._shard_step(features, *shard[1:])
+        return [*self._stem.backward(of_features.numpy()), *of_rest], probabilities
 
     def _starting_weights(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         if self.blueprint.own:
@@ -122,24 +144,30 @@ class Trainer:
         # A user's model may normalise by the whole batch, or keep state from step to step.
         if ON_GPU or self.network.averages or self.blueprint.own:
             return None
+        if self._stem:
+            return max(1, _STEM_BYTES // self._stem.bytes_per_image)
         # Each shard has a gradient of every weight, which outweighs the cache in a large top.
         if self.network.top.count_params() > _LARGE_TOP:
             return 8 if cores.of_machine() > 2 else 16
-        return 8 if self.network.trunk or self.blueprint.precision == "bfloat16" else 2
+        return 8
 
     def _gradients(self, *parts: Tensor) -> tuple[list[Tensor], Tensor]:
         batch = Batch(*parts)
         with tf.GradientTape() as tape:
-            outputs = self.network.forward(batch.inputs, batch.dropout_factors, training=True)
+            sources = [variable.value for variable in self._stepped.top.trainable_variables]
+            if self._stem:
+                tape.watch(batch.inputs)
+                sources.insert(0, batch.inputs)
+            outputs = self._stepped.forward(batch.inputs, batch.dropout_factors, training=True)
             logits = case_logits(outputs.logits, batch.owners)
             losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch.labels, logits)
-            if self.network.lesion_grid:
+            if outputs.lesion is not None:
                 by_slice = _lesion_losses(batch.lesions, outputs.lesion[..., 0])
                 losses += tf.math.segment_mean(by_slice, batch.owners)
             loss = tf.reduce_sum(losses * batch.weights)
             for penalty in self.network.top.losses:
                 loss += tf.cast(tf.reduce_sum(penalty), tf.float32)
-        gradients = tape.gradient(loss, self._variables, unconnected_gradients="zero")
+        gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
         return list(map(tf.convert_to_tensor, gradients)), tf.nn.softmax(logits)
 
     def _apply(self, gradients: list[Tensor]) -> None:

@@ -11,7 +11,7 @@ from tumorlab.common.errors import InputError
 from tumorlab.common.files import digest, replacing, write_json
 from tumorlab.common.progress import Notifier
 from tumorlab.common.workspace import Workspace
-from tumorlab.datasets.sources import NAMES, locate
+from tumorlab.datasets.sources import NAMES, is_earlier_demo, locate
 from tumorlab.models.registry import model_digest
 from tumorlab.settings.loading import own_experiments
 from tumorlab.settings.pipeline import outside_settings, read_pipeline
@@ -78,7 +78,7 @@ def _place_demo(raw: Path, workspace: Workspace) -> None:
 
 
 def _place(made: Path, target: Path) -> None:
-    if not target.exists():
+    if not target.exists() or (target.parent.name == "demo" and is_earlier_demo(target)):
         with replacing(target) as draft:
             shutil.copytree(made, draft)
 

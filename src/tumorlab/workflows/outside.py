@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tumorlab.common.errors import InputError
+from tumorlab.experiments.outside import name_among
 from tumorlab.experiments.session import Outcome, Session
 from tumorlab.inputs.prepared import prepare
 from tumorlab.results.collecting import results_in
@@ -20,7 +21,7 @@ def evaluate_outside(trained: Settings, results: Path, session: Session) -> list
     several = len({result.about.sequence for result in found}) > 1
     outcomes = []
     for result in found:
-        if several and result.about.sequence not in sequences:
+        if several and name_among(sequences, result.about.sequence) is None:
             session.notify.warn(f"The outside cohort has no {result.about.sequence} to score.")
         else:
             within, match = session.within(result.name), not outside.other_hospital

@@ -42,7 +42,7 @@ def predict(
     """The rows of the slices and of the patients, their folder, and the unreadable files."""
     folder = locate_classifier(model, workspace)
     with ExitStack() as stack:
-        unpacked = stack.enter_context(unpacking(workspace.local("unpacked")))
+        unpacked = stack.enter_context(unpacking(workspace))
         found = find_scans([unpacked.add(path) if is_archive(path) else path for path in inputs])
         problems = [f"{path}: {cause}" for path, cause in found.problems.items()]
         if not found.scans:

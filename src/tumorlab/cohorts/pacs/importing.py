@@ -69,7 +69,7 @@ def import_export(
     carried = _carried_columns(sheet, request, labels)
     files = PrivateFiles(target, workspace)
     pseudonyms = files.open_key()
-    with unpacking(workspace.local("unpacked")) as unpacked:
+    with unpacking(workspace) as unpacked:
         found = Export(export, unpacked)
         inventory = found.inventory
         if not inventory.entries:

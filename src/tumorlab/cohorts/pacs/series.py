@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from tumorlab.cohorts.entries import Entry, Inventory, relative
+from tumorlab.cohorts.entries import Entry, Inventory, is_clutter, relative
 from tumorlab.cohorts.found_masks import set_masks_apart
 from tumorlab.cohorts.pacs.pseudonyms import Pseudonyms
 from tumorlab.cohorts.sorting import leave_out_other_data
@@ -57,7 +57,9 @@ class Export:
     def __init__(self, path: Path, unpacked: Unpacked) -> None:
         self._root, self._unpacked = path if path.is_dir() else path.parent, unpacked
         archives = sorted(filter(is_archive, path.rglob("*") if path.is_dir() else [path]))
-        archives = [each for each in archives if "__MACOSX" not in each.parts]
+        archives = [
+            each for each in archives if not any(map(is_clutter, each.relative_to(path).parents))
+        ]
         found = Found()
         self._images = read_images([path, *map(unpacked.add, archives)], found)
         found.passed_over.subtract({ARCHIVES: len(archives)})

@@ -65,6 +65,7 @@ class Canvas:
         self.centre, self.step = centre, step
         self.left, self.top = centre[0] - size[0] / 2, centre[1] - size[1] / 2
         self.signal = np.zeros((int(size[1] / step), int(size[0] / step)))
+        self.lesion = np.zeros_like(self.signal)
         self.x = self.left + step * np.arange(self.signal.shape[1])[None, :]
         self.y = self.top + step * np.arange(self.signal.shape[0])[:, None]
 

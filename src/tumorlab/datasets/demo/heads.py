@@ -93,8 +93,8 @@ def _ventricles(canvas: Canvas, dice: Dice, contrast: Contrast, grain: np.ndarra
 def _lesion(
     canvas: Canvas, dice: Dice, contrast: Contrast, brain: np.ndarray, grain: np.ndarray
 ) -> None:
-    """A solid or necrotic tumour in one hemisphere, with fingers of oedema around it."""
-    radius, y = dice.between(12, 21), dice.near(0, 42)
+    """A solid or necrotic tumour in one hemisphere, with fingers of oedema. Some are faint."""
+    radius, y, strength = dice.between(5, 18), dice.near(0, 42), dice.between(0.25, 1)
     centre = (dice.side() * dice.between(22, 40 - 0.3 * abs(y)), y)
     _push_aside(canvas, centre, radius, brain)
 
@@ -103,9 +103,9 @@ def _lesion(
     depth = oval_depth(canvas.x - centre[0], canvas.y - centre[1], radii) + 1.5 * lobes
     swelling = depth + dice.between(4, 11) * (1 + 0.4 * canvas.clouds(dice, 6))
     hemisphere = np.minimum(brain - 4, canvas.x * (1 if centre[0] > 0 else -1) - 2)
-    oedema = mix(canvas.signal, contrast.oedema, 0.85)
+    oedema = mix(canvas.signal, contrast.oedema, 0.85 * strength)
     canvas.paint(Shape(swelling).within(hemisphere), oedema, 4)
-    tumor = contrast.tumor * (dice.near(0.97, 0.05) + 0.07 * grain)
+    tumor = mix(contrast.white, contrast.tumor, strength) * (1 + 0.07 * grain)
     canvas.paint(Shape(depth).within(brain - 0.5), tumor, 1.5)
     core = Shape(np.minimum(depth, brain) - dice.between(4, 18) + 0.9 * grain)
     canvas.paint(core, contrast.necrosis * (1 + 0.06 * grain), 2.5)

@@ -38,12 +38,12 @@ class _Orbit:
 
 
 def draw_orbits(dice: Dice, contrast: Contrast, *, tumor: bool, level: float) -> Canvas:
-    """One patient's anatomy, `level` millimetres above the middle of the eyes."""
+    """One patient's anatomy, `level` millimetres above the middle of the eyes, and up to 18."""
     canvas = Canvas(centre=(0, 38), size=(176, 200), step=0.9)
     offset, radius, gaze = dice.near(32, 2), dice.near(11.6, 0.5), dice.near(0, 0.25)
-    radius = math.sqrt(radius * radius - level * level)
+    radius = _across_ball(radius, level)
     apex_x, apex_y = dice.near(15, 1.5), dice.near(46, 2.5)
-    affected, mass = dice.side(), dice.between(10.5, 15) - 0.08 * level * level
+    affected, mass = dice.side(), _across_ball(dice.between(7, 14), level)
     orbits = [
         _Orbit(
             side, offset, radius, (side * apex_x, apex_y), gaze, mass * tumor * (side == affected)
@@ -59,8 +59,15 @@ def draw_orbits(dice: Dice, contrast: Contrast, *, tumor: bool, level: float) ->
     for orbit in orbits:
         if orbit.mass:
             _mass(canvas, dice, contrast, orbit, grain, level)
-        _eye(canvas, contrast, orbit, level)
+        if orbit.radius:
+            _eye(canvas, contrast, orbit, level)
     return canvas
+
+
+def _across_ball(radius: float, level: float) -> float:
+    """The radius of a cut through a ball, or 0 where little or none of it is left."""
+    squared = radius * radius - level * level
+    return math.sqrt(squared) if squared > 9 else 0.0
 
 
 def _face(
@@ -144,21 +151,26 @@ def _socket(
 ) -> None:
     """The bony cone with its fat, the medial and lateral rectus muscles and the optic nerve."""
     side, (x, y) = orbit.side, orbit.globe
-    cone = canvas.stroke((side * orbit.offset, 5), orbit.apex, (dice.near(17.5, 0.8), 4))
+    cone = canvas.stroke(
+        (side * orbit.offset, 5), orbit.apex, (dice.near(17.5, 0.8) - 0.025 * level * level, 4)
+    )
     canvas.paint(cone.grown(1.6).within(head - 5), contrast.bone)
     rim = canvas.stroke((side * (orbit.offset + 20), 10), (side * 38, 33), (2.4, 1.2))
     canvas.paint(rim.grown(1.2).within(head - 4), contrast.bone)
     canvas.paint(rim.grown(-0.6).within(head - 5), contrast.marrow)
     canvas.paint(cone.within(head - 2), contrast.orbital_fat * (1 + 0.06 * grain))
 
-    for edge in (-1, 1):
+    # Thrown at every level, so that all of a patient's slices get the same later throws.
+    girths, bend = (dice.near(2, 0.4), dice.near(2, 0.4)), dice.near(0, 1.5)
+    if abs(level) > 5:
+        return  # the muscles and the nerve lie at the height of the eyes
+    for edge, girth in zip((-1, 1), girths, strict=True):
         insertion = (x + edge * orbit.radius, y)
         belly = ((insertion[0] + orbit.apex[0]) / 2 + edge * (2.2 + 0.2 * orbit.mass), 23)
-        girth = dice.near(2, 0.4)
         for end in (insertion, (orbit.apex[0] + 2 * edge, orbit.apex[1])):
             canvas.paint(canvas.stroke(belly, end, (girth, 0.7)), 1.15 * contrast.muscle)
 
-    kink = ((x + orbit.apex[0]) / 2 + dice.near(0, 1.5), 25)
+    kink = ((x + orbit.apex[0]) / 2 + bend, 25)
     nerve = 1.7 - 0.05 * level * level
     canal = (orbit.apex[0] - 4 * side, orbit.apex[1] + 8)
     front = canvas.stroke(kink, (x - 2.5 * side, y + orbit.radius), (nerve, nerve))
@@ -170,14 +182,16 @@ def _socket(
 def _mass(
     canvas: Canvas, dice: Dice, contrast: Contrast, orbit: _Orbit, grain: np.ndarray, level: float
 ) -> None:
-    """A lobulated, mottled mass behind the globe, in a thin capsule."""
+    """A lobulated, mottled mass behind the globe, in a thin capsule. Some are faint."""
     centre = (orbit.side * (orbit.offset - dice.between(1, 7)), dice.near(20, 2))
     radii = (orbit.mass, orbit.mass * dice.between(1.1, 1.3))
     lobes = canvas.clouds(dice, 7) + 0.1 * level * canvas.clouds(dice, 7)
     outline = canvas.oval(centre, radii, -orbit.side * dice.between(0.1, 0.35)).grown(0.9 * lobes)
     mottle = canvas.clouds(dice, 2.2) + 0.15 * level * grain
-    canvas.paint(outline.grown(0.8), contrast.muscle)
-    canvas.paint(outline, contrast.tumor * (dice.near(1, 0.04) + 0.07 * mottle))
+    signal = float(mix(contrast.orbital_fat, contrast.tumor, dice.between(0.4, 1)))
+    canvas.paint(outline.grown(0.8), float(mix(contrast.muscle, signal, dice.between(0, 0.8))))
+    canvas.paint(outline, signal * (1 + 0.07 * mottle))
+    canvas.lesion[outline.window] = outline.depth > 0
 
 
 def _eye(canvas: Canvas, contrast: Contrast, orbit: _Orbit, level: float) -> None:
@@ -191,5 +205,7 @@ def _eye(canvas: Canvas, contrast: Contrast, orbit: _Orbit, level: float) -> Non
     for growth, signal in ((1, 0.8 * contrast.muscle), (0, contrast.fluid)):
         canvas.paint(globe.grown(growth), signal)
         canvas.paint(cornea.grown(growth), signal)
-    canvas.paint(canvas.oval(ahead(radius - 3), (7.5, 0.6)), contrast.lens)
-    canvas.paint(canvas.oval(ahead(radius - 4.2), (4.6 - 0.1 * level * level, 2.1)), contrast.lens)
+    if abs(level) < 5:
+        canvas.paint(canvas.oval(ahead(radius - 3), (7.5, 0.6)), contrast.lens)
+        lens = canvas.oval(ahead(radius - 4.2), (4.6 - 0.1 * level * level, 2.1))
+        canvas.paint(lens, contrast.lens)

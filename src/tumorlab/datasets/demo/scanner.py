@@ -42,8 +42,11 @@ def protocols(dice: Dice, fields_of_view: tuple[float, float]) -> Iterator[Proto
         yield from map(Protocol, shapes, *(spread(*ends) for ends in ranges))
 
 
-def scan(canvas: Canvas, protocol: Protocol, visit: Dice, noise: Dice) -> np.ndarray:
-    """An 8-bit slice. `visit` decides all that one patient's slices share, `noise` the rest."""
+def scan(
+    canvas: Canvas, protocol: Protocol, visit: Dice, noise: Dice
+) -> tuple[np.ndarray, np.ndarray]:
+    """An 8-bit slice and its mask. `visit` decides all that one patient's slices share, `noise`
+    the rest."""
     height, width = shape = protocol.shape
     pixel = protocol.field_of_view / width
     across = pixel * (np.arange(width)[None, :] - width / 2) + visit.near(0, 4)
@@ -61,7 +64,8 @@ def scan(canvas: Canvas, protocol: Protocol, visit: Dice, noise: Dice) -> np.nda
     clean = _grey_scale(acquired, protocol.brightness * np.count_nonzero(signal > _TISSUE))
     # A magnitude image has noise from two channels, so its background is not quite black.
     real, imaginary = protocol.noise * noise.noise(*shape), protocol.noise * noise.noise(*shape)
-    return np.minimum(length(clean + real, imaginary) + 0.5, 255).astype(np.uint8)
+    pixels = np.minimum(length(clean + real, imaginary) + 0.5, 255).astype(np.uint8)
+    return pixels, canvas.look_up(canvas.lesion, x, y) > 0.5
 
 
 def _grey_scale(acquired: np.ndarray, total: float) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+import nibabel
 import numpy as np
 from PIL import Image
 
@@ -14,14 +15,15 @@ from tumorlab.datasets.demo.orbits import draw_orbits
 from tumorlab.datasets.demo.scanner import protocols, scan
 from tumorlab.datasets.demo.tissues import T1, T2
 
-# Raise this whenever a byte of either set changes, so that cached copies are drawn again.
-VERSION = 3
+# Raise this whenever a byte of any set changes, so that cached copies are drawn again.
+VERSION = 4
 
 _ORBITAL_SEQUENCES = {"t1": (T1, 20, 113), "t2": (T2, 24, 85)}  # normal and tumour images
 _ORBITAL_TUMOR_PATIENTS = 30
 _BRAIN_IMAGES = (98, 155)
 _SLICE_SPACING = 2.5  # millimetres
-_ORBITAL, _BRAIN = range(2)
+_SCAN_SPACING = 3
+_ORBITAL, _BRAIN, _SCANS = range(3)
 _ANATOMY, _VISIT, _NOISE, _LEVEL = range(4)
 
 _Images = Iterator[tuple[Path, np.ndarray]]
@@ -42,6 +44,35 @@ def write_demo(
         Image.fromarray(pixels).save(folder / path)
 
 
+def write_scans(folder: Path, *, seed: int = 0, patients: int = 40) -> None:
+    """Draw whole orbital scans: `patient/t1.nii` and `t2.nii`, a `mask.nii` for every second
+    patient, who has a tumour, and a `labels.csv` with a row each."""
+    rows = ["patient,label,age,sex,site"]
+    settings = [protocols(Dice(seed, _SCANS, tumor), fields_of_view=(152, 178)) for tumor in (0, 1)]
+    for patient in range(patients):
+        tumor, name = patient % 2, f"phantom-{seed}-{101 + patient}"
+        key, protocol = (seed, _SCANS, tumor, 1 + patient), next(settings[tumor])
+        dice = Dice(*key, _LEVEL)
+        lowest, count = dice.between(-18, -15), 11 + dice.below(2)
+        pixel = protocol.field_of_view / protocol.shape[1]
+        affine = np.diag([-pixel, -pixel, _SCAN_SPACING, 1])
+        (folder / name).mkdir(parents=True)
+        for series, (sequence, (contrast, *_)) in enumerate(_ORBITAL_SEQUENCES.items()):
+            slices = []
+            for number in range(count):
+                level = lowest + _SCAN_SPACING * number
+                canvas = draw_orbits(Dice(*key, _ANATOMY), contrast, tumor=bool(tumor), level=level)
+                noise = Dice(*key, _NOISE, 1 + series, number)
+                slices.append(scan(canvas, protocol, Dice(*key, _VISIT), noise))
+            pixels, mask = np.array(slices, np.uint8).transpose(1, 3, 2, 0)
+            nibabel.save(nibabel.Nifti1Image(pixels, affine), folder / name / f"{sequence}.nii")
+        if tumor:
+            nibabel.save(nibabel.Nifti1Image(mask, affine), folder / name / "mask.nii")
+        traits = f"{20 + dice.below(60)},{'FM'[dice.below(2)]},{'ABC'[dice.below(3)]}"
+        rows.append(f"{name},{('normal', 'tumor')[tumor]},{traits}")
+    (folder / "labels.csv").write_bytes("\n".join([*rows, ""]).encode())
+
+
 def _orbital(seed: int, patients: int | None) -> _Images:
     for series, (sequence, (contrast, normals, tumors)) in enumerate(_ORBITAL_SEQUENCES.items()):
         if patients is None:
@@ -56,7 +87,7 @@ def _orbital(seed: int, patients: int | None) -> _Images:
                     anatomy = Dice(*key, _ANATOMY)
                     canvas = draw_orbits(anatomy, contrast, tumor=bool(tumor), level=level)
                     visit, noise = Dice(*key, _VISIT), Dice(*key, _NOISE, 1 + series, number)
-                    pixels = scan(canvas, protocol, visit, noise)
+                    pixels, _ = scan(canvas, protocol, visit, noise)
                     yield sequence / _file(label, seed, tumor, patient, number), pixels
 
 
@@ -68,7 +99,7 @@ def _brain(seed: int, patients: int | None) -> _Images:
             key, protocol = (seed, _BRAIN, tumor, 1 + patient), next(settings)
             canvas = draw_head(Dice(*key, _ANATOMY), tumor=bool(tumor))
             visit, noise = Dice(*key, _VISIT), Dice(*key, _NOISE)
-            pixels = scan(canvas, protocol, visit, noise)
+            pixels, _ = scan(canvas, protocol, visit, noise)
             yield _file(label, seed, tumor, patient, 0), pixels
 
 

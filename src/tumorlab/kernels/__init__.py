@@ -1,0 +1,1 @@
+"""Convolutions that train faster on a processor than TensorFlow's own."""
