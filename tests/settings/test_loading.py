@@ -34,7 +34,7 @@ def test_class_filters_on_test_images_are_a_leak_even_when_split_by_group():
 
 
 def test_a_plain_value_in_the_workspace_wins_over_the_demo_and_the_protocol():
-    assert load_settings("orbital").training.epochs == 15
+    assert load_settings("orbital").training.epochs == 10
     Path("params.yaml").write_text("orbital: {training: {epochs: 3, learning_rate: 1e-4}}")
     own = own_params(Workspace.find())
     training = load_settings("orbital", {"protocol": "paper"}, own).training

@@ -136,8 +136,9 @@ def test_a_large_network_that_skips_checkpoints_still_keeps_its_result(tmp_path)
     assert same(first, fit(task, lambda history: pytest.fail("it trained again")))
 
 
-def test_a_task_keeps_the_identity_by_which_stored_studies_are_found():
-    assert task_of().identity == "525871888e5c5fe5597a"
+def test_a_task_keeps_the_identity_by_which_stored_studies_are_found(monkeypatch):
+    monkeypatch.setattr("tumorlab.models.precision._has_bfloat16", lambda: False)
+    assert task_of(views=None).identity == "525871888e5c5fe5597a"
 
 
 def test_a_case_of_one_has_exactly_its_slices_logits_and_a_larger_one_a_soft_maximum():

@@ -116,12 +116,13 @@ def _bare_stem(path: str) -> str:
 
 class _Index:
     def __init__(self, entries: Sequence[Entry]) -> None:
-        self._by_stem: dict[str, list[Entry]] = defaultdict(list)
+        self._by_stem: dict[tuple[object, str], list[Entry]] = defaultdict(list)
         self._by_patient: dict[str, list[Entry]] = defaultdict(list)
         self._by_tag: dict[str, list[Entry]] = defaultdict(list)
         self._below: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
         for entry in entries:
-            self._by_stem[_bare_stem(entry.path)].append(entry)
+            for place in (PurePosixPath(entry.path).parent, home_of(entry), entry.patient, None):
+                self._by_stem[place, _bare_stem(entry.path)].append(entry)
             self._by_patient[entry.patient.casefold()].append(entry)
             self._by_tag[entry.scan.patient].append(entry)
             self._by_tag[entry.scan.header.tags.get("SeriesInstanceUID", "")].append(entry)
@@ -160,16 +161,13 @@ class _Index:
 
     def _twins(self, mask: Entry) -> list[Entry]:
         """`a.png` for `a_mask.png` and for `masks/a.png`."""
-        twins = self._by_stem[_bare_stem(mask.path)] if _bare_stem(mask.path) else []
-        if mask.patient:
-            twins = [entry for entry in twins if entry.patient == mask.patient]
-        folder = PurePosixPath(mask.path).parent
-        beside = [entry for entry in twins if PurePosixPath(entry.path).parent == folder]
-        at_home = [entry for entry in twins if home_of(entry) == home_of(mask)]
-        if not (beside or at_home) and not MASK_FOLDER.fullmatch(folder.name):
-            return []
-        twins = beside or at_home or twins
-        return twins if len({entry.path for entry in twins}) == 1 else []
+        folder, stem = PurePosixPath(mask.path).parent, _bare_stem(mask.path)
+        places: list[object] = [folder, home_of(mask)]
+        if MASK_FOLDER.fullmatch(folder.name):
+            places.append(mask.patient or None)
+        twins = next(filter(None, (self._by_stem.get((at, stem)) for at in places)), [])
+        is_one_file = stem and twins and twins[0].path == twins[-1].path
+        return twins if is_one_file and mask.patient in ("", twins[0].patient) else []
 
     def _by_place(self, mask: Entry) -> list[Entry]:
         patient = mask.patient or self._named_in(mask.path)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tumorlab.cohorts.entries import Entry
@@ -116,5 +117,7 @@ class _Spellings:
     def _known(entry: Entry) -> str:
         words = " ".join(own_words(entry))
         known = sequence_in_name(words) if entry.scan.count > 1 else ""
-        known = (known or sequence_in_path(entry.scan.name, entry.scan.count > 1)).replace(" ", "-")
+        # Folders above the cohort's own say nothing about one of its scans.
+        known = known or sequence_in_path(Path("/", entry.path), entry.scan.count > 1)
+        known = known.replace(" ", "-")
         return f"{known}-fs" if known and is_fat_suppressed(words) else known

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+import optuna
 import pandas as pd
 from filelock import FileLock
 from optuna.storages import RDBStorage
@@ -17,14 +18,19 @@ from tumorlab.experiments.design import Arm, Design
 from tumorlab.experiments.session import Session
 from tumorlab.experiments.split import Fold
 from tumorlab.models.own import without_folders
+from tumorlab.models.registry import architecture_of
 from tumorlab.reporting.study_figures import draw_study
 from tumorlab.results.result import marked
 from tumorlab.settings.loading import with_changes
+from tumorlab.settings.schema import Settings
 from tumorlab.tracking.runs import Run
 from tumorlab.tracking.trials import adopt_trials, log_trial
 from tumorlab.tuning.space import Space
 from tumorlab.tuning.studies import Search
 from tumorlab.tuning.trial import TrialResult, run_trial
+
+# A stored study of dinov2 goes on with the views that its trials had.
+_VIEWS_OF_FORMAT_1 = 4
 
 
 class Study:
@@ -38,13 +44,20 @@ class Study:
         storage: RDBStorage,
     ) -> None:
         self._design, self._arm, self._folds, self._label = design, arm, folds, label
-        settings = design.settings
-        seen = [design.task(arm, fold, settings, None).identity for fold in folds]
-        searched = settings.tuning.model_dump(include={"space", "prune"})
-        self._name = f"{label}-{digest(seen, searched)[:12]}"
+        settings = self._settings = design.settings
+        if architecture_of(arm.model).views and settings.augmentation.views in (None, "auto"):
+            begun = with_changes(settings, {"views": _VIEWS_OF_FORMAT_1})
+            if self._name_for(begun) in optuna.get_all_study_names(storage):
+                self._settings = begun
+        self._name = self._name_for(self._settings)
         self._lock = FileLock(design.prepared.workspace.local("locks") / f"{self._name}.lock")
         with self._lock:
             self.search = Search(storage, self._name, space, settings.training.seed)
+
+    def _name_for(self, settings: Settings) -> str:
+        seen = [self._design.task(self._arm, fold, settings, None).identity for fold in self._folds]
+        searched = settings.tuning.model_dump(include={"space", "prune"})
+        return f"{self._label}-{digest(seen, searched)[:12]}"
 
     def run(self, session: Session, work: Path, parent: Run) -> None:
         design, tuning = self._design, self._design.settings.tuning
@@ -54,7 +67,7 @@ class Study:
             return work / self._name / str(trial.number)
 
         def launch(trial: FrozenTrial, rivals: Any) -> Future[TrialResult]:
-            settings = with_changes(design.settings, trial.params)
+            settings = with_changes(self._settings, trial.params)
             tasks = [design.task(self._arm, f, settings, checkpoints(trial)) for f in self._folds]
             if not runner.shares_disk:
                 tasks = [task.portable() for task in tasks]

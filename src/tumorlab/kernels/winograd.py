@@ -14,6 +14,8 @@ from numba import njit
 from tumorlab.kernels.vectors import LANES, ROWS, if_above, load, multiply_rows, store
 
 POINTS = 36
+# Black air gives exactly 0 until a bias has moved. The transforms' rounding must not wake its ReLU.
+_ROUNDING = 1e-6
 G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
 Flat = np.ndarray
@@ -169,7 +171,7 @@ def _activate(tile: Flat, bias: Any, y: Flat, winners: Flat, place: Any, s: Shap
                 store(winners, at, if_above(lower, upper, sides[1], sides[0]))
                 best = if_above(lower, upper, lower, upper)
             best = best + bias
-            store(y, at, if_above(0, best, 0, best))  # in this order, so that NaN stays NaN
+            store(y, at, if_above(_ROUNDING, best, 0, best))  # in this order, so that NaN stays NaN
 
 
 @_step
