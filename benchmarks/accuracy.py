@@ -43,7 +43,8 @@ def over_seeds(name: str, *command: object) -> list[Result]:
 def figures(result: Result) -> dict[str, float]:
     metrics = result.metrics
     row = {name: metrics[name] for name in ("accuracy", "balanced_accuracy", "roc_auc")}
-    row["accuracy of patients"] = metrics["patient_level"]["accuracy"]
+    if by_patient := metrics["patient_level"]:
+        row["accuracy of patients"] = by_patient["accuracy"]
     for group in metrics["subgroups"]:
         if group["level"] == "is wrong":
             row[f"accuracy on {group['images']} where {group['trait']} errs"] = group["accuracy"]
