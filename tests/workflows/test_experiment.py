@@ -100,7 +100,7 @@ def test_the_demo_is_marked_and_never_set_against_the_paper(capsys):
 
 def test_a_dead_network_is_reported_as_collapsed(cohort, capsys):
     options = ["--model", "orbital-cnn", "--learning-rate", "1", "--folds", "2", "--repeats", "2"]
-    assert run("train", *tiny(cohort), *options, "--out", "out") == 0
+    assert run("train", *tiny(cohort, epochs=12), *options, "--set=keep=last", "--out", "out") == 0
     assert "orbital-cnn [collapsed]" in capsys.readouterr().out
     assert json.loads(Path("out/orbital-cnn/metrics.json").read_text())["images"] == 32
 
