@@ -19,11 +19,11 @@ from tumorlab.common.workspace import Workspace
 from tumorlab.datasets.sources import locate
 from tumorlab.inputs.crop import head_window
 from tumorlab.inputs.prepared import prepare
+from tumorlab.reading import read_parallel
 from tumorlab.results.result import CLASSIFIER, RESULT_FILE, Result
 from tumorlab.settings.loading import load_settings
 
 SEEDS = (0, 1, 2)
-BLOCK = 128
 
 
 def over_seeds(name: str, *command: object) -> list[Result]:
@@ -50,6 +50,8 @@ def figures(result: Result) -> dict[str, float]:
             row[f"accuracy on {group['images']} where {group['trait']} errs"] = group["accuracy"]
     if located := metrics["localisation"]:
         row |= {"peak in the tumour": located["share"], "the same by chance": located["chance"]}
+    if outlines := metrics["outlines"]:
+        row |= {name: outlines[name] for name in ("dice", "dice_by_case", "false_outlines")}
     return row
 
 
@@ -70,19 +72,20 @@ def blanked(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def score_blanked(data: Path, result: Result) -> None:
     """Each slice is answered by the fold that tested it."""
-    from tumorlab.inference.prediction import Case, answer_cases
+    from tumorlab.inference.cases import SliceCase
+    from tumorlab.inference.prediction import Question, answer_all
     from tumorlab.inference.saving import load_classifier
 
     classifier = load_classifier(result.folder / "model" / CLASSIFIER)
     cohort = prepare(load_settings("train", {"source": str(data)}), Workspace.find()).cohort
-    table, predicted = cohort.table[cohort.table.lesion != ""], []
-    for start in range(0, len(table), BLOCK):
-        rows = table.index[start : start + BLOCK]
-        slices = [cohort.pixels(row) for row in rows]
-        voters = classifier.voters([[pixels] for pixels in slices])
-        painted = map(blanked, slices, map(cohort.mask, rows))
-        cases = [Case(None, [p], voters=own) for p, own in zip(painted, voters, strict=True)]
-        predicted += [classifier.classes[a.predicted] for _, a in answer_cases(classifier, cases)]
+    table = cohort.table[cohort.table.lesion != ""]
+
+    def question(row: int) -> Question:
+        painted = SliceCase.of(classifier, blanked(cohort.pixels(row), cohort.mask(row)))
+        return Question(None, painted, voters=classifier.voters(frozenset([table.image[row]])))
+
+    answers = answer_all(classifier, read_parallel(question, table.index))
+    predicted = [classifier.classes[answer.predicted] for _, answer in answers]
     hits = table.label == predicted
     by_class = hits.groupby(table.label).mean().round(3).to_dict()
     print(f"Tumour blanked, seed {SEEDS[0]}: accuracy {hits.mean():.3f}, by class {by_class}")

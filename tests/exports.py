@@ -47,10 +47,10 @@ def save(dataset, path):
     return path
 
 
-def write_series(folder, volume, orientation=AXIAL, **tags):
+def write_series(folder, volume, orientation=AXIAL, step=4.0, **tags):
     """Slices in anatomical order go to files whose names and instance numbers run the other way."""
     tags = {"SeriesInstanceUID": uid.generate_uid(), "PixelSpacing": (1, 1)} | tags
-    step = 4.0 * np.abs(np.cross(orientation[:3], orientation[3:]))
+    step = step * np.abs(np.cross(orientation[:3], orientation[3:]))
     for place, pixels in enumerate(volume):
         number = len(volume) - place
         geometry = {

@@ -99,3 +99,11 @@ def store_of(workspace):
 def runs_in(client):
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     return client.search_runs(experiments)
+
+
+def answers_on(classifier, slices, **question):
+    from tumorlab.inference.cases import SliceCase
+    from tumorlab.inference.prediction import Question, answer_all
+
+    asked = [Question(None, SliceCase.of(classifier, pixels), **question) for pixels in slices]
+    return [answer for _, answer in answer_all(classifier, asked, outline=True)]

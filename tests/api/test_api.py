@@ -102,6 +102,7 @@ def test_a_notebook_gets_the_clis_figures_in_two_workspaces_and_stays_as_it_was(
         manager.shutdown_kernel(now=True)
 
 
+@pytest.mark.slow
 def test_a_script_hears_nothing_unless_it_listens_and_keeps_its_environment(cohort):
     script = f"""
 import os, sys

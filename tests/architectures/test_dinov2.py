@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +6,8 @@ import pytest
 from PIL import Image
 
 from tests.heads import head
-from tests.running import run, tiny
+from tests.running import answers_on, run, tiny
+from tests.scans import dice
 from tumorlab.architectures import dinov2
 from tumorlab.architectures.transformer import encode
 from tumorlab.common.workspace import Workspace
@@ -21,7 +21,7 @@ from tumorlab.models.registry import ARCHITECTURES, build_network
 from tumorlab.results.result import CLASSIFIER, Result
 from tumorlab.settings.loading import load_settings
 from tumorlab.training.feed import Feed
-from tumorlab.training.fit import fit
+from tumorlab.training.task import NO_LESION, UNKNOWN
 from tumorlab.training.trainer import trainer_for
 
 TEXTURES = {
@@ -75,13 +75,21 @@ def test_train_learns_the_kinds_and_points_at_new_lesions_without_a_mask(outline
     assert run("train", *tiny(outlined, 20), "--folds", 2, "--out", "out") == 0
     result = Result.read(tmp_path / "out/dinov2")
     assert result.metrics["accuracy"] > 0.9
-    assert "masks taught it" in result.about.methods
+    outlines = result.metrics["outlines"]
+    assert (outlines["lesions"], outlines["healthy"], outlines["dice"] > 0.7) == (36, 0, True)
 
     classifier = load_classifier(result.folder / "model" / CLASSIFIER)
     kinds = classifier.classes * 3
     slices, masks = zip(*map(slice_and_mask, range(100, 109), kinds), strict=True)
-    heats = classifier.explain(slices, np.arange(9) % 3)
-    assert all(mask.flat[heat.argmax()] for mask, heat in zip(masks, heats, strict=True))
+    for mask, answer in zip(masks, answers_on(classifier, slices, explain=True), strict=True):
+        assert mask.flat[answer.heat.argmax()]
+        assert dice(answer.outline[0], mask > 0) > 0.7
+
+    Image.fromarray(slices[0]).save("new.png")
+    assert run("predict", "out/dinov2", "new.png", "--outline", "--out", "p") == 0
+    (row,) = pd.read_csv("p/patients.csv").itertuples()
+    assert dice(np.asarray(Image.open(Path("p", row.outline))) == 255, masks[0] > 0) > 0.7
+    assert np.isnan(row.volume_ml)
 
 
 def test_masks_of_the_tumours_alone_serve_to_find_them(outlined, tmp_path):
@@ -94,34 +102,50 @@ def test_masks_of_the_tumours_alone_serve_to_find_them(outlined, tmp_path):
     metrics = Result.read(tmp_path / "out/dinov2").metrics
     assert metrics["accuracy"] > 0.9
     assert metrics["localisation"]["share"] > 0.8
+    assert (metrics["outlines"]["healthy"], metrics["outlines"]["false_outlines"]) == (21, 0)
 
 
 def test_a_mask_follows_its_image_through_the_crop_and_every_view(outlined):
     _, task = first_task(outlined, shift=0.15, rotate_degrees=40, zoom=0.2, brightness=0)
     for each in (task, task.portable()):
-        network = trainer_for(each.blueprint).network
-        feed = Feed(each, replace(network, trunk=None, lesion_grid=96))
-        masked = np.flatnonzero(each.lesions.slots >= 0)
+        feed = Feed(each, trainer_for(each.blueprint).network)
+        masked = np.flatnonzero(each.train.lesions >= 0)
         assert 0 < len(masked) < len(each.train)
         for view in range(3):
-            for _, rows, images, _ in feed.batches(each.train, masked, 8, view):
-                lesions, bright = feed.lesions(rows, view) > 0.5, images[..., 0] > 150
-                overlap = (lesions & bright).sum((1, 2)) / (lesions | bright).sum((1, 2))
-                assert overlap.min() > 0.8
+            lesions = feed.masks(each.train, masked, view) > 127
+            bright = feed.pixels(each.train, masked, view) > 150
+            assert min(map(dice, lesions, bright)) > 0.88
 
 
-def test_only_the_masks_of_training_images_change_a_task(outlined):
+def test_the_masks_of_test_images_change_no_task(outlined):
     design, task = first_task(outlined)
-    for part, changes in (("test", False), ("validation", False), ("train", True)):
+    for part, changes in (("test", False), ("validation", True), ("train", True)):
         rows = design.rows(design.arms[0], design.folds[0], part)
         for path in design.prepared.cohort.table.path[rows.row]:
             Image.fromarray(np.eye(112, dtype=np.uint8)).save(outlined.with_name(f"m{path}"))
-        assert (first_task(outlined)[1].key != task.key) == changes
+        before, task = task, first_task(outlined)[1]
+        assert (task.key != before.key) == changes
 
 
-def test_without_masks_every_patch_counts_alike(outlined):
-    assert "locator/kernel" not in fit(first_task(outlined, masks=False)[1]).weights
-    assert fit(first_task(outlined)[1]).weights["locator/kernel"].any()
+def test_a_case_without_a_mask_has_no_lesion_only_if_its_class_is_healthy(outlined):
+    table = pd.read_csv(outlined).fillna("")
+    for name, expected in (("normal", NO_LESION), ("wildtype", UNKNOWN)):
+        table.assign(label=np.where(table["mask"] == "", name, "mutant")).to_csv(
+            outlined, index=False
+        )
+        train = first_task(outlined, positive="mutant")[1].train
+        assert set(train.lesions[train.labels == 0]) == {expected}
+    # `negative` may answer a question about a tumour.
+    table.assign(label=["negative", "positive"] * 21).to_csv(outlined, index=False)
+    assert NO_LESION not in first_task(outlined)[1].train.lesions
+    assert not first_task(outlined, masks=False)[1].blueprint.outlines
+
+
+def test_a_head_of_format_1_keeps_its_locator():
+    weights = build_network(Blueprint("dinov2", 3, 96, 1, 0, "int8"), pretrained=False).weights()
+    assert {name.partition("/")[0] for name in weights} == {
+        *("locator_hidden", "locator", "output", "context")
+    }
 
 
 def test_the_converted_trunk_is_the_keras_one_without_the_air():

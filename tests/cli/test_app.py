@@ -82,6 +82,7 @@ def test_mlflows_parameters_become_options():
     assert arguments("predict", pairs) == ["predict", "--", "m", "a", "b c"]
 
 
+@pytest.mark.slow
 def test_the_ui_serves_at_the_link_that_it_prints_and_stops_whole():
     port = free_port()
     process = start("tumorlab", "ui", "--port", port)

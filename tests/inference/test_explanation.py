@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.running import answers_on
 from tumorlab.evaluation.calibration import Calibration
 from tumorlab.inference.classifier import Classifier, Member, ModelFacts, TrainedOn
 from tumorlab.inference.saving import load_classifier, save_classifier
@@ -29,7 +30,7 @@ def test_a_reloaded_model_points_at_what_drives_it_in_the_original_slice(model, 
 
     pixels = np.zeros((300, 500), np.uint8)
     pixels[70:130, 330:410] = np.kron(np.indices((6, 8)).sum(axis=0) % 2, np.full((10, 10), 255))
-    (heat,) = load_classifier(tmp_path / "saved").explain([pixels], np.array([1]))
+    (heat,) = answers_on(load_classifier(tmp_path / "saved"), [pixels], explain=True)[0].heat
     assert heat.shape == pixels.shape
     assert not heat[:, :100].any()
     assert np.unravel_index(heat.argmax(), heat.shape) == pytest.approx((100, 370), abs=40)

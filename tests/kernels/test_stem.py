@@ -79,7 +79,7 @@ def test_a_training_step_is_keras_own_also_in_shards(model, monkeypatch):
     owners, ones = np.arange(10, dtype=np.int32), np.ones(10, np.float32)
     np.testing.assert_allclose(training.probabilities(pixels, owners), tf.nn.softmax(logits), 1e-4)
     factors = np.ones((10, network.dropout_width), np.float32)
-    training.step(Batch(pixels, factors, np.zeros((10, 0, 0), np.float32), owners, labels, ones))
+    training.step(Batch(pixels, factors, owners, labels, ones))
     # After one step, Adam's mean is a tenth of the gradient.
     for name, gradient in expected.items():
         assert distance(10 * training.state()[f"mean/{name}"], gradient) < 0.02, name

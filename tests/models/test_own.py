@@ -61,9 +61,9 @@ def test_steps_are_those_of_model_fit():
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     stock.compile(keras.optimizers.Adam(0.01), loss, jit_compile=False)
     owners = np.arange(12, dtype=np.int32)
-    nothing = np.zeros((12, 0), "f"), np.zeros((12, 0, 0), "f")
+    nothing = np.zeros((12, 0), "f")
     for _ in range(4):
-        trainer.step(Batch(IMAGES[:12], *nothing, owners, owners % 2, np.full(12, 1 / 12, "f")))
+        trainer.step(Batch(IMAGES[:12], nothing, owners, owners % 2, np.full(12, 1 / 12, "f")))
     stock.fit(IMAGES[:12] / 255, owners % 2, batch_size=12, epochs=4, shuffle=False, verbose=0)
     ours = trainer.network.own.get_weights()
     for found, expected in zip(ours, stock.get_weights(), strict=True):
@@ -130,6 +130,7 @@ def test_a_saved_description_cannot_run_code(cohort, capsys):
     assert "damaged" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_edit_is_never_served_from_a_cache(cohort):
     Path("parts.py").write_text(own_models.GAIN)
     Path("mine.py").write_text(own_models.OWN_LAYER)

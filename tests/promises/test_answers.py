@@ -163,6 +163,7 @@ def test_each_fold_of_a_study_keeps_its_own_network(cohort, monkeypatch):
     assert not same[tuned.fold == 1].all()
 
 
+@pytest.mark.slow
 def test_sequences_that_differ_in_a_sign_keep_distinct_names():
     rows = draw("{patient}-{slice}.png", patients=8, slices=5)
     sequences = rows.slice.map(["T2", "T2*", "T1+C", "T1-C", "T1 C"].__getitem__)
@@ -172,6 +173,7 @@ def test_sequences_that_differ_in_a_sign_keep_distinct_names():
     assert len(store_of(Path.cwd()).search_registered_models()) == 5
 
 
+@pytest.mark.slow
 def test_the_mean_curve_keeps_a_fold_that_stopped(tmp_path):
     cohort = write_cohort(tmp_path / "data", patients=60, slices=1)
     train(cohort, "--folds", "3", "--control", "shuffled-labels", "--set", "patience=2", epochs=12)
@@ -183,6 +185,7 @@ def test_the_mean_curve_keeps_a_fold_that_stopped(tmp_path):
     assert max(curve, key=lambda point: point.step).value == pytest.approx(losses.last().mean())
 
 
+@pytest.mark.slow
 def test_the_closing_line_offers_the_best_on_validation(cohort, capsys):
     train(cohort, "--model", "resnet50,orbital-cnn", epochs=4)
     losses = [

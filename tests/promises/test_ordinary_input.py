@@ -51,6 +51,7 @@ def test_an_experiment_named_in_the_environment(cohort, monkeypatch):
     }
 
 
+@pytest.mark.slow
 def test_a_study_in_a_workspace_whose_path_looks_encoded(cohort, tmp_path, monkeypatch):
     workspace = tmp_path / "my%20study"
     workspace.mkdir()

@@ -82,6 +82,7 @@ def test_a_preview_replaces_only_a_preview(cohort):
 
 
 @pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+@pytest.mark.slow
 def test_a_workspace_can_move(move, tmp_path, monkeypatch):
     first, second = tmp_path / "first", tmp_path / "second 100%20"
     export = write_export(first, patients=9, side=32)

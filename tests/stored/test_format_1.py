@@ -74,6 +74,7 @@ def test_models_give_their_recorded_answers(model):
 
 
 @pytest.mark.parametrize("code", ["installed", "packaged"])
+@pytest.mark.slow
 def test_mlflow_loads_them_with_either_code(code):
     succeed("python", "-c", SERVE, code)
     for model in MODELS:
@@ -109,6 +110,7 @@ def test_the_import_keeps_its_edits_without_the_cohort():
     assert len(table("cohort/labels.csv")) == 12
 
 
+@pytest.mark.slow
 def test_commands_repeat_into_their_folders_and_the_study_goes_on():
     trials = table("tuned/studies/t1-dinov2/trials.csv")
     Path("out/t1-dinov2/notes.txt").write_text("mine")

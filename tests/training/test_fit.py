@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,14 @@ from tumorlab.training.trainer import Batch, trainer_for
 
 CLASSES = ("normal", "tumor")
 TABLE = pd.DataFrame({"slot": range(28), "variant": 0, "label": CLASSES * 14})
-TABLE["case"] = TABLE["content"] = TABLE["group"] = TABLE.slot.astype(str)
+TABLE = TABLE.assign(group=TABLE.slot.astype(str), slices=1, lesion_slot=-1)
+POOL = SimpleNamespace(contents=TABLE.group.to_numpy(str), mask_contents=np.array([], str))
 IMAGES = np.stack([slice_of(row.slot, row.label)[8:-8, 8:-8, None] for row in TABLE.itertuples()])
 
 
 def task_of(model="orbital-cnn", **changes):
     settings = load_settings("brain", {"epochs": 4, "batch_size": 8, "dropout": 0.3} | changes)
-    rows = Cases.of(TABLE[:22], CLASSES), Cases.of(TABLE[22:], CLASSES)
+    rows = Cases.of(TABLE[:22], POOL, CLASSES), Cases.of(TABLE[22:], POOL, CLASSES)
     blueprint = Blueprint(model, 2, 96, 1, 0, "float32")
     return Task(blueprint, settings.training, settings.augmentation, 0, 1, IMAGES, *rows)
 
@@ -56,7 +58,6 @@ def test_sharded_steps_are_those_of_stock_keras():
             Batch(
                 images,
                 factors,
-                np.zeros((7, 0, 0), "f"),
                 np.arange(7, dtype=np.int32),
                 labels,
                 weights,
@@ -119,7 +120,7 @@ def test_a_warm_damaged_or_deleted_cache_changes_no_result():
 
 def test_balanced_rows_weigh_classes_and_then_patients_alike():
     table = TABLE[:6].assign(label=["normal"] + ["tumor"] * 5, group=list("abbbbc"))
-    weights = pd.Series(Cases.of(table, CLASSES, balanced=True).weights)
+    weights = pd.Series(Cases.of(table, POOL, CLASSES, balanced=True).weights)
     assert weights.groupby(table.group).sum().tolist() == pytest.approx([3, 1.5, 1.5])
 
 
@@ -143,14 +144,14 @@ def test_a_task_keeps_the_identity_by_which_stored_studies_are_found(monkeypatch
 
 def test_a_case_of_one_has_exactly_its_slices_logits_and_a_larger_one_a_soft_maximum():
     logits = np.array([[0, -3.7], [0, 9], [0, -9], [0, -9], [0, 80.1]], np.float32)
-    pooled = case_logits(logits, np.array([0, 1, 1, 1, 2])).numpy()
+    pooled = case_logits(logits, np.zeros((5, 1), "f"), np.array([0, 1, 1, 1, 2])).numpy()
     np.testing.assert_array_equal(pooled[[0, 2]], logits[[0, 4]])
     assert pooled[1] == pytest.approx([0, 9 - np.log(3)], abs=1e-5)
 
 
 def test_shards_keep_cases_whole_and_give_the_whole_batchs_step():
     owners = np.array([0, 1, 1, 1, 2, 2, 3], np.int32)
-    by_slice = IMAGES[:7], np.ones((7, 32), "f"), np.zeros((7, 0, 0), "f"), owners
+    by_slice = IMAGES[:7], np.ones((7, 32), "f"), owners
     batch = Batch(*by_slice, np.array([0, 1, 1, 0], np.int32), np.full(4, 0.25, "f"))
     assert [shard.owners.tolist() for shard in batch.shards(2)] == [[0, 1, 1, 1], [0, 0, 1]]
     trainer = trainer_for(task_of().blueprint)

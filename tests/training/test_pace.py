@@ -11,7 +11,9 @@ def task(fold):
     names = np.roll(np.arange(100).astype(str), 20 * fold)
     train, validation = (SimpleNamespace(names=n, slots=n) for n in (names[:64], names[64:80]))
     training = SimpleNamespace(epochs=30, patience=10)
-    return SimpleNamespace(train=train, validation=validation, views=4, training=training)
+    parts = {"train": train, "validation": validation}
+    blueprint = SimpleNamespace(whole_scans=False)
+    return SimpleNamespace(**parts, views=4, training=training, blueprint=blueprint)
 
 
 @pytest.mark.parametrize("epochs_taken", [11, 30])

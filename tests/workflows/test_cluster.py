@@ -8,10 +8,12 @@ from pathlib import Path
 
 import mlflow
 import optuna
+import pandas as pd
 import pytest
 
 from tests.running import runs_in, start, succeed, tiny, wait_for
 from tests.servers import free_port, mlflow_server
+from tests.whole import SMALL, write_whole_cohort
 
 TRIALS = 10
 
@@ -102,3 +104,12 @@ def test_no_trial_is_lost_or_counted_twice_across_a_kill(cohort, cluster, postgr
     assert "RUNNING" not in {each.info.status for each in runs}
     # Training makes a local folder wherever it runs.
     assert all((folder / ".tumorlab").is_dir() for folder in node_folders)
+
+
+def test_whole_scans_give_the_same_result_on_the_cluster(cluster):
+    command = ["train", "--data", write_whole_cohort(Path("data"), 12), *SMALL]
+    succeed("tumorlab", *command, "--ray", cluster[0], "--out", "there")
+    succeed("tumorlab", *command, "--out", "here")
+    there, here = (pd.read_csv(f"{out}/dinov2/predictions.csv") for out in ("there", "here"))
+    pd.testing.assert_frame_equal(there, here, atol=0.02)
+    assert any((folder / ".tumorlab/features").is_dir() for folder in cluster[1])

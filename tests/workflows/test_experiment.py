@@ -85,6 +85,7 @@ def test_a_report_across_runs_pairs_only_those_on_one_split(trained, cohort, tmp
     assert [file.name for file in tables.glob("differences*.csv")] == ["differences-1.csv"]
 
 
+@pytest.mark.slow
 def test_the_demo_is_marked_and_never_set_against_the_paper(capsys):
     assert run("orbital", "--quick", "--set", "size=96", "--out", "out") == 0
     printed = capsys.readouterr().out
@@ -105,6 +106,7 @@ def test_a_dead_network_is_reported_as_collapsed(cohort, capsys):
     assert json.loads(Path("out/orbital-cnn/metrics.json").read_text())["images"] == 32
 
 
+@pytest.mark.slow
 def test_a_top_block_trains_in_colour_and_reloads(cohort):
     options = ["--protocol", "paper", "--model", "resnet50", "--set", "channels=3", "--out", "out"]
     assert run("brain", *tiny(cohort), *options) == 0
@@ -156,6 +158,7 @@ def test_a_messy_export_becomes_a_model_that_names_nobody(tmp_path):
     assert [secret for secret in export.secrets if secret.encode() in stored] == []
 
 
+@pytest.mark.slow
 def test_reproduce_sets_both_protocols_and_their_controls_side_by_side(tmp_path):
     cohort = write_cohort(tmp_path / "data", sequences=["t1"])
     assert (

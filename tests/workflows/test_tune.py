@@ -20,6 +20,7 @@ def tune(data, *more, trials=4):
     return pd.read_csv(next(Path("out/studies").glob("*/trials.csv")))
 
 
+@pytest.mark.slow
 def test_a_study_builds_on_its_reproduction_resumes_and_never_mixes(cohort):
     first = tune(cohort)
     assert first.loc[0, ["learning_rate", "dropout", "epochs"]].tolist() == [0.001, 0.2, 3]
@@ -70,6 +71,7 @@ def test_changing_the_test_images_changes_no_trial(tmp_path):
     assert outcomes[0][1]["brier"] != outcomes[1][1]["brier"]
 
 
+@pytest.mark.slow
 def test_each_fold_has_a_study_and_a_dead_trial_ends_at_once(cohort):
     trials = tune(
         cohort, "--folds", "2", "--set", "inner_folds=1 space={learning_rate: [1.0]}", trials=3

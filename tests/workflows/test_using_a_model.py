@@ -10,9 +10,8 @@ import requests
 from PIL import Image
 
 from tests.exports import write_series
-from tests.running import PATIENT, run, slice_of, succeed, write_cohort
+from tests.running import PATIENT, answers_on, run, slice_of, succeed, write_cohort
 from tests.servers import free_port, serving
-from tumorlab.inference.prediction import Case, answer_cases
 from tumorlab.inference.saving import load_classifier
 from tumorlab.results.result import CLASSIFIER
 
@@ -35,6 +34,7 @@ def test_predict_repeats_the_runs_test_predictions(trained, cohort, name):
     assert found.answered_by.tolist() == [f"fold {fold}" for fold in expected.fold]
 
 
+@pytest.mark.slow
 def test_a_logged_model_needs_no_installed_package_and_no_weights(trained, cohort, tmp_path):
     expected = in_the_run(trained)
     script = f"""
@@ -52,6 +52,7 @@ model.predict(pandas.DataFrame({{"image": images}})).to_csv("found.csv")
     np.testing.assert_allclose(pd.read_csv("found.csv").p_tumor, expected.p_tumor, atol=0.01)
 
 
+@pytest.mark.slow
 def test_the_server_answers_on_bytes_and_a_bad_file_costs_only_its_row(model, trained, cohort):
     first, port = in_the_run(trained).iloc[0], free_port()
     files = [(cohort / first.path).read_bytes(), b"not an image"]
@@ -82,8 +83,9 @@ def test_predict_gives_a_series_one_row_and_names_bad_files_last(model, tmp_path
 def test_a_new_image_gets_the_mean_of_the_folds(model):
     classifier = load_classifier(model / CLASSIFIER)
     pixels, choices = [slice_of(9000, "tumor")], ([True, False], [False, True], None)
-    answers = answer_cases(classifier, [Case(None, pixels, voters=each) for each in choices])
-    first, second, both = (answer.probabilities for _, answer in answers)
+    first, second, both = (
+        answers_on(classifier, pixels, voters=v)[0].probabilities for v in choices
+    )
     assert not np.allclose(first, second)
     np.testing.assert_allclose(both, (first + second) / 2, atol=1e-6)
 

@@ -119,12 +119,14 @@ class Predictions:
     Attributes:
         slices, patients: As in predictions.csv and patients.csv, which are in `folder`.
         unreadable: Each file that has no row, with the cause.
+        by_case: Whether the model answers for patients, and not for slices.
     """
 
     slices: "pd.DataFrame" = field(repr=False)
     patients: "pd.DataFrame" = field(repr=False)
     folder: Path
     unreadable: Sequence[str]
+    by_case: bool
 
     def raise_if_unreadable(self) -> None:
         if self.unreadable:

@@ -52,23 +52,27 @@ def predict(
     inputs: PathLike | Sequence[PathLike],
     *,
     explain: bool = False,
+    outline: bool = False,
     sequence: str | None = None,
     out: PathLike | None = None,
     **options: Unpack[Surroundings],
 ) -> "pd.DataFrame":
-    """A row for each slice of these files, folders, DICOM series or volumes.
+    """A row for each case in these files, folders, DICOM series or volumes or, from a model of
+    slices, for each slice.
 
-    Where `predicted` is missing, `note` says why. `explain` draws the evidence on each slice.
-    `sequence` says what the files are, where their tags or names mislead. An unreadable file is
-    an `InputError`; `predict_all` goes on without it.
+    Where `predicted` is missing, `note` says why. `explain` writes a page for each case, and
+    `outline` a mask of its lesion. `sequence` says what the files are, where their tags or names
+    mislead. An unreadable file is an `InputError`; `predict_all` goes on without it.
 
     >>> tumorlab.predict("out/resnet50", ["new-scans"])[["path", "predicted"]]
                   path predicted
     0  new-scans/a.png     tumor
     """
-    found = predict_all(model, inputs, explain=explain, sequence=sequence, out=out, **options)
+    found = predict_all(
+        model, inputs, explain=explain, outline=outline, sequence=sequence, out=out, **options
+    )
     found.raise_if_unreadable()
-    return found.slices
+    return found.patients if found.by_case else found.slices
 
 
 @command
@@ -77,11 +81,12 @@ def predict_all(
     inputs: PathLike | Sequence[PathLike],
     *,
     explain: bool = False,
+    outline: bool = False,
     sequence: str | None = None,
     out: PathLike | None = None,
     **options: Unpack[Surroundings],
 ) -> Predictions:
-    """As `predict`, also with a row for each patient or volume, and with the unreadable files.
+    """As `predict`, with the rows of both slices and patients, and with the unreadable files.
 
     >>> found = tumorlab.predict_all("out/resnet50", ["new-scans", "absent.png"])
     >>> found.patients.case.tolist(), len(found.unreadable)
@@ -92,7 +97,9 @@ def predict_all(
     places = optional_path(out), workspace_of(options), notifier_of(options)
     paths = [Path(each).expanduser() for each in _several(inputs)]
     return Predictions(
-        *predict(os.fspath(model), paths, *places, explain=explain, sequence=sequence)
+        *predict(
+            os.fspath(model), paths, *places, explain=explain, outline=outline, sequence=sequence
+        )
     )
 
 

@@ -1,44 +1,47 @@
-"""A frozen DINOv2 whose head scores every patch, since a tumour is a small part of a slice."""
+"""A frozen DINOv2, which describes every patch."""
 
-import math
+from dataclasses import replace
 from functools import partial
 
 from tumorlab.architectures.transformer import PATCH, PRETRAINED_GRID, WIDTH, encode
 from tumorlab.models.backend import keras
 from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.condenser import Condenser
 from tumorlab.models.converted import Converted, converted
 from tumorlab.models.network import (
     Network,
-    Tensor,
     Weights,
     layer_precision,
     pixels_input,
-    top_model,
 )
+from tumorlab.models.patch_head import patch_head
 
-layers, ops = keras.layers, keras.ops
+ops = keras.ops
 
 # Chosen on validation images.
 _ENLARGEMENT = 1.5
 _BLOCKS = (7, 9)
-_HEAD_GAIN = 3
-_LOCATOR_WIDTH = 32
 # Features are kept as int8, in steps of this size.
 _STEP = 1 / 16
 
 
 def build(blueprint: Blueprint, pretrained: Weights | None) -> Network:
     grid = min(round(blueprint.size * _ENLARGEMENT / PATCH), PRETRAINED_GRID)
-    keras_trunk = partial(_trunk, blueprint, pretrained, grid)
+    # The trunk sees one sequence at a time.
+    picture = replace(blueprint, channels=blueprint.channels // blueprint.sequences)
+    keras_trunk = partial(_trunk, picture, pretrained, grid)
     if blueprint.precision != "int8":
         trunk = keras_trunk()
     elif pretrained is None:
         trunk = Converted()
     else:
-        trunk = converted(keras_trunk, blueprint.model, blueprint.size, blueprint.channels)
+        trunk = converted(keras_trunk, picture.model, picture.size, picture.channels)
+    width = len(_BLOCKS) * WIDTH
     with layer_precision("float32"):
-        head = _head((grid, grid, len(_BLOCKS) * WIDTH), blueprint)
-    return Network(head, trunk, lesion_grid=grid)
+        head = patch_head(blueprint, grid, width, _STEP)
+        condenser = Condenser(blueprint) if blueprint.components else None
+    sequences = blueprint.channels if blueprint.whole_scans else 0
+    return Network(head, trunk, patches=(grid, width), sequences=sequences, condenser=condenser)
 
 
 def _trunk(blueprint: Blueprint, pretrained: Weights | None, grid: int) -> keras.Model:
@@ -50,33 +53,3 @@ def _trunk(blueprint: Blueprint, pretrained: Weights | None, grid: int) -> keras
         patches = ops.concatenate([tokens[block - 1][:, 1:] for block in _BLOCKS], axis=-1)
         steps = ops.cast(ops.clip(ops.round(patches / _STEP), -127, 127), "int8")
         return keras.Model(pixels, ops.reshape(steps, (-1, grid, grid, steps.shape[-1])))
-
-
-def _head(shape: tuple[int, ...], blueprint: Blueprint) -> keras.Model:
-    """A class's logit is a soft maximum of its patches' scores, among those that look like a
-    lesion. Only masks teach that look: without them, every patch counts alike."""
-    features = keras.Input(shape, dtype="int8", name="features")
-    factors = keras.Input(shape[-1:], name="dropout_factors")
-    x = ops.cast(features, "float32") * (factors[:, None, None] * (_STEP * _HEAD_GAIN))
-
-    located, log_attention = {}, -math.log(shape[0] * shape[1])
-    if blueprint.masks:
-        hidden = layers.Dense(_LOCATOR_WIDTH, activation="relu", name="locator_hidden")(x)
-        rare = keras.initializers.Constant(-3)
-        locator = layers.Dense(1, kernel_initializer="zeros", bias_initializer=rare, name="locator")
-        located["lesion"] = locator(hidden)
-        log_attention = _log_shares(ops.log_sigmoid(ops.stop_gradient(located["lesion"])))
-
-    units = 1 if blueprint.classes == 2 else blueprint.classes
-    scores = layers.Dense(units, kernel_initializer="zeros", name="output")(x) + log_attention
-    logits = ops.logsumexp(scores, axis=(1, 2))
-    if blueprint.classes > 2:
-        # The kinds of tumour also differ in where they grow, which the whole slice shows.
-        context = layers.Dense(units, kernel_initializer="zeros", use_bias=False, name="context")
-        logits += context(ops.mean(x, axis=(1, 2)))
-    shares = ops.exp(_log_shares(scores))
-    return top_model(features, factors, logits=logits, last_map=shares, **located)
-
-
-def _log_shares(scores: Tensor) -> Tensor:
-    return scores - ops.logsumexp(scores, axis=(1, 2), keepdims=True)

@@ -13,8 +13,11 @@ from tumorlab.auditing.copies import find_copies
 from tumorlab.auditing.descriptor import Descriptor, describe
 from tumorlab.auditing.groups import find_groups, refuse_patients_as_classes
 from tumorlab.auditing.oddities import find_oddities
+from tumorlab.auditing.shared_slices import scans_sharing_slices
 from tumorlab.auditing.shortcuts import Shortcut, border_features, find_shortcuts
 from tumorlab.cohorts import Cohort, load_cohort
+from tumorlab.cohorts.cases import as_cases
+from tumorlab.common.words import counted
 from tumorlab.reading.appearance import BLANK, signs_of_no_scan
 from tumorlab.reading.pixels import grey
 from tumorlab.settings.schema import DataSettings
@@ -103,20 +106,25 @@ class Audit:
         classes = ", ".join(
             f"{count:,} {name}" for name, count in summary["images_by_class"].items()
         )
-        patients = f" of {_counted(self._patients, 'patient')}" if self._patients else ""
+        patients = f" of {counted(self._patients, 'patient')}" if self._patients else ""
         lines = [
-            f"{_counted(summary['images'], 'image')} ({classes}){patients}, "
-            f"in {_counted(summary['groups'], 'group')} that a split by group keeps whole.",
-            f"{summary['copies']['images']:,} images are copies of one another, "
-            f"in {_counted(len(self.copies), 'set')}."
+            f"{counted(summary['images'], self.noun)} ({classes}){patients}, "
+            f"in {counted(summary['groups'], 'group')} that a split by group keeps whole.",
+            f"{summary['copies']['images']:,} {self.noun}s are copies of one another, "
+            f"in {counted(len(self.copies), 'set')}."
             if self.copies
             else "No copies were found.",
         ]
         if self.cohort.patient_source:
             lines.insert(1, f"Patients were told apart by {self.cohort.patient_source}.")
+        if self.cohort.is_whole:
+            cases = counted(self.cohort.table["case"].nunique(), "case")
+            lines.insert(1, f"Each scan is taken whole, and those of one visit together: {cases}.")
+        elif rules := self._chosen_by:
+            lines.insert(1, f"Slices of the volumes were chosen by {' and '.join(rules)}.")
         if self.oddities:
             odd = ", ".join(f"{reason} ({len(rows):,})" for reason, rows in self.oddities.items())
-            lines.append(f"Odd images, all kept: {odd}.")
+            lines.append(f"Odd {self.noun}s, all kept: {odd}.")
         if self.shortcuts:
             best = max(self.shortcuts, key=lambda each: each.auc)
             lines.append(f"The highest shortcut score is AUC {best.auc:.2f} ({best.family}).")
@@ -131,6 +139,19 @@ class Audit:
         """Of those that are flagged."""
         flagged = [s for s in self.shortcuts or () if s.flagged and s.sequence == sequence]
         return max(flagged, key=lambda each: each.auc, default=None)
+
+    @property
+    def noun(self) -> str:
+        return "whole scan" if self.cohort.is_whole else "image"
+
+    @property
+    def _shown(self) -> str:
+        return "scan" if self.cohort.is_whole else "picture"
+
+    @property
+    def _chosen_by(self) -> list[str]:
+        rules = set(self.cohort.table.rule[self.cohort.details.slices_in_scan > 1])
+        return [f"the rule {rule}" if rule else "masks or ranges" for rule in sorted(rules)]
 
     @property
     def _patients(self) -> int:
@@ -148,7 +169,7 @@ class Audit:
     def _grouping_warnings(self) -> Iterator[str]:
         unknown = int((self.cohort.table["patient"] == "").sum())
         if unknown:
-            which = f"for {_counted(unknown, 'image')}" if self._patients else "in this data"
+            which = f"for {counted(unknown, 'image')}" if self._patients else "in this data"
             yield (
                 f"There are no patient IDs {which}, so only copies and slices that look like "
                 "neighbours in one scan were grouped: slices of one patient may be in both "
@@ -156,24 +177,24 @@ class Audit:
             )
         if joined := self.copies_across("patient"):
             yield (
-                f"Copies of {_counted(len(joined), 'picture')} are filed under different "
+                f"Copies of {counted(len(joined), self._shown)} are filed under different "
                 "patients, who were grouped as one."
             )
         if self.shared_with_test:
             yield (
                 "The given test set shares a patient or a picture with "
-                f"{_counted(len(self.shared_with_test), 'image')} outside it, "
+                f"{counted(len(self.shared_with_test), 'image')} outside it, "
                 "which a split by group leaves out of training."
             )
 
     def _label_warnings(self) -> Iterator[str]:
         if mixed := self.copies_across("label"):
             yield (
-                f"Copies of {_counted(len(mixed), 'picture')} have different labels; "
+                f"Copies of {counted(len(mixed), self._shown)} have different labels; "
                 "`tumorlab audit` names the files."
             )
         if blank := self.oddities.get(BLANK):
-            yield f"The data holds {_counted(len(blank), 'blank image')}."
+            yield f"The data holds {counted(len(blank), f'blank {self.noun}')}."
 
 
 def audit_cohort(
@@ -181,13 +202,18 @@ def audit_cohort(
     settings: DataSettings,
     classes: tuple[str, ...] | None = None,
     shortcuts: bool = True,
+    *,
+    whole_scans: bool = False,
 ) -> Audit:
-    """Read every slice once. `classes` is as in `load_cohort`."""
-    cohort, measures = load_cohort(source, settings, _measure, classes)
+    """Read every slice once. `classes` and `whole_scans` are as in `load_cohort`."""
+    cohort, measures = load_cohort(source, settings, _measure, classes, whole_scans=whole_scans)
     descriptors = [each.descriptor for each in measures]
     blank = np.array([each.blank for each in descriptors])
-    borders = np.stack([each.border for each in measures])
+    first_of_case = ~cohort.table["case"].duplicated().to_numpy()
+    borders = np.stack([each.border for each in measures])[first_of_case]
     copies = _copies(cohort.table, descriptors)
+    if cohort.is_whole:
+        copies = scans_sharing_slices(cohort, copies)
     cohort = replace(cohort, table=cohort.table.assign(group=find_groups(cohort, copies, blank)))
     if not (classes or settings.positive or settings.patient):
         refuse_patients_as_classes(cohort)
@@ -198,7 +224,7 @@ def audit_cohort(
         copies=copies,
         oddities=find_oddities(cohort.details, signs),
         signs=signs,
-        shortcuts=find_shortcuts(cohort, borders) if shortcuts else None,
+        shortcuts=find_shortcuts(as_cases(cohort), borders) if shortcuts else None,
     )
 
 
@@ -219,7 +245,3 @@ def _copies(table: pd.DataFrame, descriptors: list[Descriptor]) -> list[list[int
     sets = [sorted(row for each in positions for row in identical[each]) for positions in alike]
     sets += [rows for each, rows in enumerate(identical) if len(rows) > 1 and each not in merged]
     return sorted(sets)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

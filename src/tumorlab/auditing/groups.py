@@ -27,6 +27,7 @@ def find_groups(cohort: Cohort, copies: Sequence[Sequence[int]], blank: np.ndarr
     together = [*copies, *table[~unknown].reset_index().groupby("patient")["index"].agg(list)]
     if unknown.any():
         together += list(table[unknown].reset_index().groupby("scan")["index"].agg(list))
+        together += list(table[unknown].reset_index().groupby("case")["index"].agg(list))
         together += [pair for pair in _neighbours(cohort, blank) if unknown[list(pair)].any()]
     joined = DisjointSet(range(len(table)))
     for first, *others in together:

@@ -26,17 +26,22 @@ _LIBRARIES = (
 
 
 def kept_audit(
-    location: Path, settings: DataSettings, classes: tuple[str, ...] | None, workspace: Workspace
+    location: Path,
+    settings: DataSettings,
+    classes: tuple[str, ...] | None,
+    workspace: Workspace,
+    *,
+    whole_scans: bool,
 ) -> Audit:
     try:
-        key = _key(location, settings, classes)
+        key = digest(_key(location, settings, classes), whole_scans)
     except (OSError, InputError):
         # The audit says what is wrong, and with all the files at once.
-        return audit_cohort(location, settings, classes)
+        return audit_cohort(location, settings, classes, whole_scans=whole_scans)
     cache = Cache(workspace.local("cohorts"), _LIMIT)
     if kept := cache.read([key]):
         return pickle.loads(kept[key])
-    audit = audit_cohort(location, settings, classes)
+    audit = audit_cohort(location, settings, classes, whole_scans=whole_scans)
     cache.write({key: memoryview(pickle.dumps(audit))})
     return audit
 

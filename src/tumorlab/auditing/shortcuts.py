@@ -20,6 +20,13 @@ _FAMILIES = _FILE_FAMILIES | {
     "scanner tags": ["manufacturer", "scanner", "field_strength", "plane", "site"],
     "age and sex": ["age", "sex"],
 }
+# Only a model of whole scans can see these.
+_WHOLE_SCAN_FAMILIES = {
+    "slice count": ["slices_in_scan"],
+    "coverage": ["coverage"],
+    "spacing": ["pixel_spacing", "slice_spacing"],
+    "missing sequences": ["sequences"],
+}
 _FOLDS = 5
 _TREES = 24
 _MOST_ROWS = 2500
@@ -62,6 +69,7 @@ def find_shortcuts(cohort: Cohort, borders: np.ndarray) -> list[Shortcut]:
     A class with fewer than three groups is left out: it cannot be cross-validated.
     """
     facts = _facts(cohort)
+    families = _FAMILIES | _WHOLE_SCAN_FAMILIES if cohort.is_whole else _FAMILIES
     shortcuts = []
     for sequence, table in cohort.table.groupby("sequence"):
         table = (
@@ -73,7 +81,7 @@ def find_shortcuts(cohort: Cohort, borders: np.ndarray) -> list[Shortcut]:
         if table["label"].nunique() < 2:
             continue
         bar = _bar(table)
-        for family, features in _families(facts.loc[table.index], borders[table.index]):
+        for family, features in _features(families, facts.loc[table.index], borders[table.index]):
             auc, right = _cross_validated(features, table)
             tells = dict(zip(table["image"], right.tolist(), strict=True))
             shortcuts.append(Shortcut(family, str(sequence), round(auc, 3), round(bar, 3), tells))
@@ -91,13 +99,15 @@ def _facts(cohort: Cohort) -> pd.DataFrame:
     )
 
 
-def _families(facts: pd.DataFrame, borders: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+def _features(
+    families: dict[str, list[str]], facts: pd.DataFrame, borders: np.ndarray
+) -> Iterator[tuple[str, np.ndarray]]:
     varying = {
         name: _encoded(facts[name])
-        for name in {name for names in _FAMILIES.values() for name in names}
+        for name in {name for names in families.values() for name in names}
         if name in facts and facts[name].nunique(dropna=False) > 1
     }
-    for family, names in _FAMILIES.items():
+    for family, names in families.items():
         if columns := [varying[name] for name in names if name in varying]:
             yield family, np.column_stack(columns)
     if np.ptp(borders, axis=0).any():

@@ -40,7 +40,7 @@ def _print_version(asked: bool) -> None:
 def _about(
     version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True)] = False,
 ) -> None:
-    """Classify tumours in MRI slices, with figures that hold on new patients."""
+    """Classify tumours in MRI, with figures that hold on new patients."""
 
 
 @app.command(hidden=True)
@@ -134,14 +134,17 @@ def predict(
     model: Model,
     inputs: Annotated[list[Path], Argument(help="Files, folders, DICOM series or volumes.")],
     options: Surroundings,
-    explain: Annotated[bool, Option("--explain", help="Draw the evidence on each slice.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Write a page for each case.")] = False,
+    outline: Annotated[bool, Option("--outline", help="Outline and measure the lesion.")] = False,
     sequence: Annotated[
         str | None, Option(help="The files' sequence, where their tags or names mislead.")
     ] = None,
     out: Out = None,
 ) -> None:
-    """Predict each slice, and each patient or volume."""
-    found = using.predict_all(model, inputs, explain=explain, sequence=sequence, out=out, **options)
+    """Answer for each new patient, or each slice."""
+    found = using.predict_all(
+        model, inputs, explain=explain, outline=outline, sequence=sequence, out=out, **options
+    )
     close_predictions(found)
     found.raise_if_unreadable()
 

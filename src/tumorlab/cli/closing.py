@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _REAL_DATA = {"orbital": "YOUR_FOLDER", "brain": "navoneel"}
 _ROWS_SHOWN = 30
 _NOT_SHOWN = ["label", "threshold", "patient", "scan", "slice", "instance", "note"]
+_FILES = ["explanation", "page", "outline", "seg"]
 
 
 def close(run: Run) -> None:
@@ -37,11 +38,18 @@ def close(run: Run) -> None:
 
 
 def close_predictions(found: Predictions) -> None:
-    _show_rows("Slices", found.slices.drop(columns=_NOT_SHOWN))
-    if len(found.patients) < len(found.slices):
-        _show_rows("Patients and volumes", found.patients.drop(columns="note"))
+    import pandas as pd
+
+    if not found.by_case:
+        _show_rows("Slices", found.slices)
+    if found.by_case or len(found.patients) < len(found.slices) or "outline" in found.patients:
+        _show_rows("Patients and volumes", found.patients)
     folder = found.folder
     terminal.say(f"\nAll rows: {folder / 'predictions.csv'} and {folder / 'patients.csv'}")
+    for column, what in (("outline", "Outlines"), ("page", "Pages to open in a browser")):
+        if len(files := found.patients.get(column, pd.Series()).dropna()):
+            first = folder / files.iloc[0]
+            terminal.say(f"{what}: {first if len(files) == 1 else first.parent}")
     for note, count in found.patients.note.value_counts().items():
         terminal.warn(f"No class for {count} of {len(found.patients)}. {note}")
 
@@ -51,6 +59,7 @@ def _show_rows(caption: str, rows: "pd.DataFrame") -> None:
 
     if len(rows) > _ROWS_SHOWN:
         caption += f" (the first {_ROWS_SHOWN} of {len(rows)})"
-    shown = rows.head(_ROWS_SHOWN).fillna("none")
+    shown = rows.drop(columns=[*_NOT_SHOWN, *_FILES], errors="ignore").head(_ROWS_SHOWN)
+    shown = shown.astype(object).fillna("none")
     text = shown.map(lambda cell: f"{cell:.3f}" if isinstance(cell, float) else str(cell))
     terminal.show(Table("", caption, text.to_dict("records")))

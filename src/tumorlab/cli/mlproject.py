@@ -11,7 +11,7 @@ import psutil
 from tumorlab.cli import app
 from tumorlab.common.processes import end_with
 
-_FLAGS = {"quick", "explain", "other-hospital"}
+_FLAGS = {"quick", "explain", "outline", "other-hospital"}
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _POSITIONAL = {
     "tune": ("experiment",),

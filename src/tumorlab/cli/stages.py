@@ -27,10 +27,14 @@ def fetch(experiment: str, manifests: Path, options: Surroundings) -> None:
 @app.command()
 @with_options
 def prepare(experiment: str, pool: Path, options: Surroundings) -> None:
+    from tumorlab.models.registry import read_whole_scans
     from tumorlab.workflows.prepare import prepare_pool
 
     settings = settings_of(experiment, None, options)
-    prepare_pool(settings, pool, workspace_of(options), notifier_of(options))
+    whole_scans = read_whole_scans(settings.training.models)
+    prepare_pool(
+        settings, pool, workspace_of(options), notifier_of(options), whole_scans=whole_scans
+    )
 
 
 @app.command("experiment")

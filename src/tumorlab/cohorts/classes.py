@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
+
 from tumorlab.cohorts.entries import some
 from tumorlab.common.errors import InputError
 
@@ -55,6 +57,14 @@ def healthy_class(classes: Sequence[str]) -> int | None:
         if names_a_class(name) and _finding(spelling_key(name)) is False
     ]
     return absent[0] if len(absent) == 1 else None
+
+
+def lesion_free_class(table: pd.DataFrame) -> str | None:
+    """The class whose cases have no lesion: it is named so, and none of them has a mask. `no` or
+    `negative` may also answer a question about a tumour, and those cases then have masks."""
+    masked = set(table.label[table.lesion != ""])
+    absent = [name for name in table.label.unique() if _finding(spelling_key(name)) is False]
+    return absent[0] if len(absent) == 1 and absent[0] not in masked else None
 
 
 def settle_classes(

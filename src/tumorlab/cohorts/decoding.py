@@ -10,19 +10,24 @@ from typing import Any
 import numpy as np
 
 from tumorlab.cohorts.entries import MOST_NAMED, Entry, Inventory, some
+from tumorlab.cohorts.examinations import Examination, WholeScan
 from tumorlab.cohorts.origins import Origin, Selection
-from tumorlab.cohorts.slices import choose_slices
+from tumorlab.cohorts.slices import WHOLE, choose_slices
 from tumorlab.common.errors import InputError
 from tumorlab.reading import Slice, pixel_hash, read_parallel
+from tumorlab.reading.geometry import spacing_of
 from tumorlab.reading.masks import Laid, lay_mask
+from tumorlab.reading.whole import read_volume
 
 Measure = Callable[[np.ndarray], Any]
+
+_NO_LABEL = "has no label. Move it into a class's folder, or list it in a labels.csv."
 
 
 @dataclass(frozen=True)
 class Decoded:
     entry: Entry
-    origin: Origin
+    origin: Origin | Examination
     number: int
     path: str
     label: str
@@ -36,14 +41,15 @@ class Decoded:
 
 
 def decode(inventory: Inventory, rule: str | None, measure: Measure) -> list[Decoded]:
-    """Every chosen slice, once, in an order that depends on neither row order nor letter case.
+    """Every chosen slice or, by the rule `WHOLE`, every scan. Each comes once, in an order that
+    depends on neither row order nor letter case.
 
     What cannot be read joins `inventory.problems`.
     """
 
     def attempt(entry: Entry) -> list[Decoded] | str:
         try:
-            return _decode(entry, rule, measure)
+            return [_whole(entry, measure)] if rule == WHOLE else _decode(entry, rule, measure)
         except InputError as error:
             return f"{entry.place}: {str(error).removeprefix(f'{entry.scan.name}: ')}"
 
@@ -67,7 +73,7 @@ def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
         "slices_in_scan": entry.scan.count,
     }
     if not (entry.label or slices[0].label):
-        raise InputError("has no label. Move it into a class's folder, or list it in a labels.csv.")
+        raise InputError(_NO_LABEL)
     return [
         Decoded(
             entry,
@@ -87,6 +93,47 @@ def _decode(entry: Entry, rule: str | None, measure: Measure) -> list[Decoded]:
     ]
 
 
+def _whole(entry: Entry, measure: Measure) -> Decoded:
+    scan = entry.scan
+    if scan.count == 1:
+        raise InputError(
+            "is a single slice among whole scans. Remove it, or choose slices of the others with "
+            "--slices."
+        )
+    if not entry.label:
+        raise InputError(_NO_LABEL)
+    volume = read_volume(scan)
+    laid = lay_mask(entry.mask, scan, square=False) if entry.mask else Laid([])
+    lesion = volume.marked(laid.slices) if any(each.any() for each in laid.slices) else None
+    pixel, _, step = spacing_of(volume.lattice.affine) if volume.located else [np.nan] * 3
+    details = volume.details | {
+        "width": volume.values.shape[2],
+        "height": volume.values.shape[1],
+        "coloured": False,
+        "bytes_per_pixel": sum(file.stat().st_size for file in scan.files) / volume.values.size,
+        "sequence": scan.sequence,
+        "slices_in_scan": scan.count,
+        "pixel_spacing": round(pixel, 2),
+        "slice_spacing": round(step, 1),
+        "coverage": round(step * volume.lattice.shape[0], 0),
+    }
+    whole = WholeScan(scan, entry.mask if lesion else None, volume.image, volume.patterns)
+    return Decoded(
+        entry,
+        Examination({entry.sequence: whole}),
+        number=0,
+        path=_slice_path(entry, None),
+        label=entry.label,
+        image=volume.image,
+        lesion=lesion.image if lesion else "",
+        knows_lesion=False,
+        rule=WHOLE,
+        guessed_segment=laid.guessed,
+        details=details,
+        measured=measure(volume.portrait()),
+    )
+
+
 def _remarks(rows: list[Decoded], rule: str | None) -> Iterator[str]:
     entries = {row.entry.place: row.entry for row in rows}
     gaps = [f"{at} ({some(map(str, e.scan.gaps), 2)})" for at, e in entries.items() if e.scan.gaps]
@@ -99,7 +146,7 @@ def _remarks(rows: list[Decoded], rule: str | None) -> Iterator[str]:
         yield f"The table's masks chose the slices of {len(by_mask)} scans, and --slices the rest."
 
 
-def _slice_path(entry: Entry, number: int) -> str:
+def _slice_path(entry: Entry, number: int | None) -> str:
     return str(PurePosixPath(entry.path).with_name(Path(entry.scan.slice_path(number)).name))
 
 

@@ -33,7 +33,7 @@ class Entry:
     given_split: str = ""
     slices: str = ""
     mask: Mask | None = None
-    mask_was_found: bool = False  # beside the scan, and not named in a table
+    mask_gives_way: bool = False  # to a rule for choosing slices
     traits: dict[str, str] = field(default_factory=dict)
     line: int | None = None
     cells: dict[str, str] = field(default_factory=dict)  # those that may be the patient, by header

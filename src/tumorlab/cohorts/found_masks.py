@@ -89,7 +89,7 @@ def attach_masks(inventory: Inventory, segments: Sequence[str]) -> None:
             )
         elif masks:
             found = Mask(masks[0].scan.name, tuple(segments))
-            entry = replace(entry, mask=found, mask_was_found=True)
+            entry = replace(entry, mask=found, mask_gives_way=True)
         entries.append(entry)
     inventory.entries = entries
 

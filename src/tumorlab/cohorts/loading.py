@@ -1,19 +1,21 @@
 """Putting a cohort together, or saying in one message all that prevents it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from tumorlab.cohorts.cases import name_cases
 from tumorlab.cohorts.classes import settle_classes, spelling_key, tidy_label
 from tumorlab.cohorts.cohort import Cohort
 from tumorlab.cohorts.decoding import Decoded, decode
 from tumorlab.cohorts.entries import some
 from tumorlab.cohorts.inventory import take_inventory
 from tumorlab.cohorts.patients.joining import join_patients
-from tumorlab.cohorts.slices import check_rule
+from tumorlab.cohorts.slices import WHOLE, are_whole, check_rule
 from tumorlab.cohorts.traits import without_the_label
 from tumorlab.common.errors import InputError, listing
 from tumorlab.reading.people import tagged_patients
@@ -34,14 +36,20 @@ def load_cohort(
     settings: DataSettings,
     measure: Callable[[np.ndarray], T],
     classes: tuple[str, ...] | None = None,
+    *,
+    whole_scans: bool = False,
 ) -> tuple[Cohort, list[T]]:
     """The cohort in a folder or label table, and `measure(pixels)` for each of its rows.
 
     A model's `classes` fix the order and the positive class; the cohort may then lack some.
+    `whole_scans` is whether the models can read those: a mask then chooses slices only if asked.
     """
     check_rule(settings.slices)
     inventory = take_inventory(source, settings, classes)
-    rows = decode(inventory, settings.slices, measure)
+    is_whole = whole_scans and are_whole(inventory.entries, settings.slices)
+    if whole_scans:
+        inventory.entries = [replace(each, mask_gives_way=True) for each in inventory.entries]
+    rows = decode(inventory, WHOLE if is_whole else settings.slices, measure)
     if problems := inventory.problems:
         count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
         raise InputError(f"{source} has {count}:{listing(problems)}")
@@ -54,7 +62,10 @@ def load_cohort(
         )
     ordered, class_of = settle_classes((row.label for row in rows), settings.positive, classes)
     table = _table(rows, class_of)
-    if classes is None:
+    if is_whole:
+        known = zip(rows, table.patient, table.label, strict=True)
+        table["case"] = name_cases([replace(r.entry, patient=p, label=c) for r, p, c in known])
+    elif classes is None:
         _check_every_sequence_has_every_class(source, table, ordered)
     details, traits = _details_and_traits(rows)
     cohort = Cohort(

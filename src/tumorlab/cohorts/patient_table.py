@@ -11,10 +11,11 @@ from tumorlab.cohorts.found_masks import set_masks_apart
 from tumorlab.cohorts.labels import check_cells
 from tumorlab.cohorts.patients.owners import find_owners, ids_in, key_of, loosely, patient_column
 from tumorlab.cohorts.patients.places import Place
-from tumorlab.cohorts.sorting import leave_out_other_data, patients
+from tumorlab.cohorts.sorting import leave_out_other_data
 from tumorlab.cohorts.tables import Sheet, without_placeholders
 from tumorlab.cohorts.traits import allowed_columns, sheet_remarks
 from tumorlab.common.errors import InputError, listing
+from tumorlab.common.words import counted
 from tumorlab.reading import find_scans
 
 Row = dict[str, str]
@@ -132,8 +133,10 @@ def _account(inventory: Inventory, rows: dict[str, Row], strays: set[str], table
         (strays, "with no row in the table"),
     ):
         if names:
-            inventory.remarks.append(f"{patients(len(names))} {what}: {some(names, MOST_NAMED)}.")
-            inventory.notes.append(f"Left out: {patients(len(names))} {what}.")
+            inventory.remarks.append(
+                f"{counted(len(names), 'patient')} {what}: {some(names, MOST_NAMED)}."
+            )
+            inventory.notes.append(f"Left out: {counted(len(names), 'patient')} {what}.")
 
 
 def _ranges_across_grids(entries: list[Entry]) -> list[str]:

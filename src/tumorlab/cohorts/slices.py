@@ -1,6 +1,7 @@
 """Which slices of a volume or series carry its label."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from tumorlab.cohorts.entries import Entry, some
 from tumorlab.common.errors import InputError
 from tumorlab.reading import Scan
+
+WHOLE = "whole"
 
 _RULE = re.compile(r"all|middle(?:\s*:\s*([1-9]\d*))?")
 _RANGE = re.compile(r"(\d+)(?:-(\d+)|\.0)?")
@@ -34,9 +37,15 @@ def check_rule(rule: str | None) -> None:
         )
 
 
+def are_whole(entries: Sequence[Entry], rule: str | None) -> bool:
+    """Whether there are volumes, and nobody chose slices of any."""
+    volumes = [entry for entry in entries if entry.scan.count > 1]
+    return bool(volumes) and not rule and not any(entry.slices for entry in volumes)
+
+
 def choose_slices(entry: Entry, masks: list[np.ndarray], rule: str | None) -> Choice:
     """By the table's `slices` cell, else by the mask, else by the rule in the settings. A mask
-    that was merely found beside its scan gives way to a rule."""
+    may give way to a rule."""
     count = entry.scan.count
     if count == 1:
         return Choice((1,))
@@ -44,7 +53,7 @@ def choose_slices(entry: Entry, masks: list[np.ndarray], rule: str | None) -> Ch
     if entry.slices and not asks_for_mask:
         return _parse(entry.slices, entry.scan)
     marked = tuple(number for number, mask in enumerate(masks, 1) if mask.any())
-    if marked and (asks_for_mask or not (fallback and entry.mask_was_found)):
+    if marked and (asks_for_mask or not (fallback and entry.mask_gives_way)):
         return Choice(marked, knows_lesion=True)
     if fallback:
         return _parse(fallback, entry.scan)
@@ -56,7 +65,9 @@ def choose_slices(entry: Entry, masks: list[np.ndarray], rule: str | None) -> Ch
     raise InputError(
         f"has {count} slices{' and an empty mask' if masks else ''}, and its label may not hold "
         "for all. Choose with --slices RULE (all, middle, middle:N), or give a mask or ranges "
-        "(8-12) in a label table; tumorlab preview shows the slices with their numbers."
+        "(8-12) in a label table; tumorlab preview shows the slices with their numbers. The "
+        "papers' models and your own need chosen slices; `tumorlab train` takes whole scans if no "
+        "scan has any chosen."
     )
 
 

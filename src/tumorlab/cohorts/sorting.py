@@ -8,6 +8,7 @@ from dataclasses import replace
 from tumorlab.cohorts.entries import MOST_NAMED, Entry, Inventory, some
 from tumorlab.cohorts.kinds import guess_kinds, sequence_names
 from tumorlab.cohorts.visits import session_of, visit_of
+from tumorlab.common.words import counted
 
 _MOST_VOLUMES = 8
 _RARE_SHARE = 1 / 3
@@ -26,8 +27,7 @@ def leave_out_other_data(inventory: Inventory) -> None:
 
 def has_several_volumes(entries: Sequence[Entry]) -> bool:
     """Whether any visit has, under one label, volumes that nothing yet tells apart."""
-    volumes = Counter(_slot(entry) for entry in entries if entry.scan.count > 1)
-    return max(volumes.values(), default=0) > 1
+    return bool(repeated_volumes(entries))
 
 
 def name_sequences(inventory: Inventory, wanted: Sequence[str], *, all_classes: bool) -> None:
@@ -94,7 +94,7 @@ def note_incomplete(inventory: Inventory) -> None:
     volumes = [entry for entry in inventory.entries if entry.patient and entry.scan.count > 1]
     if lacking := incomplete_patients((entry.patient, entry.sequence) for entry in volumes):
         inventory.remarks.append(
-            f"{patients(len(lacking))} without every sequence, used for the others. "
+            f"{counted(len(lacking), 'patient')} without every sequence, used for the others. "
             f"Missing: {some(lacking, MOST_NAMED)}."
         )
 
@@ -102,14 +102,14 @@ def note_incomplete(inventory: Inventory) -> None:
 def leave_out_unlabelled(inventory: Inventory, target: str) -> None:
     unlabelled = [entry for entry in inventory.entries if not entry.label]
     if names := {entry.patient or entry.place for entry in unlabelled}:
-        who = patients(len(names)) if all(e.patient for e in unlabelled) else f"{len(names)} rows"
+        who = (
+            counted(len(names), "patient")
+            if all(e.patient for e in unlabelled)
+            else f"{len(names)} rows"
+        )
         inventory.remarks.append(f"{who} with no '{target}': {some(names, MOST_NAMED)}.")
         inventory.notes.append(f"Left out: {who} with no label.")
         inventory.leave_out(unlabelled, "no label")
-
-
-def patients(count: int) -> str:
-    return f"{count:,} patient{'' if count == 1 else 's'}"
 
 
 def _slot(entry: Entry) -> tuple[object, ...]:

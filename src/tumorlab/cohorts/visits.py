@@ -47,10 +47,10 @@ def visit_of(entry: Entry) -> tuple[str, ...]:
 
 def home_of(entry: Entry) -> tuple[str, ...]:
     """The file's folders, without those that only sort a visit's files."""
-    return tuple(name for name in PurePosixPath(entry.path).parent.parts if not _only_sorts(name))
+    return tuple(name for name in PurePosixPath(entry.path).parent.parts if not only_sorts(name))
 
 
-def _only_sorts(name: str) -> bool:
+def only_sorts(name: str) -> bool:
     names_sequence = len(re.split(r"[\s_-]+", name)) <= 2 and sequence_in_name(name)
     return bool(names_sequence or _PLAIN_FOLDER.fullmatch(name) or MASK_FOLDER.fullmatch(name))
 

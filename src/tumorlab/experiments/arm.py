@@ -10,23 +10,24 @@ import pandas as pd
 
 from tumorlab.cohorts import identity
 from tumorlab.common.files import write_csv
-from tumorlab.common.progress import Advance
 from tumorlab.evaluation.calibration import fit_calibration
 from tumorlab.experiments.describing import describe_arm
 from tumorlab.experiments.design import Arm, Design
 from tumorlab.experiments.outputs import split_table
 from tumorlab.experiments.samples import draw_samples
 from tumorlab.experiments.scope import scope_of
-from tumorlab.experiments.scoring import predict_rows, write_result
+from tumorlab.experiments.scoring import write_result
 from tumorlab.experiments.session import Session
 from tumorlab.experiments.split import PARTS, Fold
+from tumorlab.experiments.testing import Tester
 from tumorlab.inference.classifier import Classifier, Member, ModelFacts, TrainedOn
 from tumorlab.inference.saving import save_classifier
 from tumorlab.results.about import About
 from tumorlab.results.result import Result
 from tumorlab.tracking.models import package_model
+from tumorlab.training.condensed import forget_condensed
 from tumorlab.training.feed import Feed
-from tumorlab.training.task import Fitted, Task, case_rows
+from tumorlab.training.task import Fitted, Task
 from tumorlab.training.trainer import trainer_for
 
 
@@ -39,6 +40,7 @@ def finish_arm(
     session: Session,
 ) -> Result:
     """Write the model and the result into `folder`."""
+    forget_condensed()
     shutil.rmtree(folder, ignore_errors=True)
     members = [_member(design, arm, *each) for each in zip(design.folds, tasks, fits, strict=True)]
     about = describe_arm(design, arm, tasks, [member.calibration for member in members])
@@ -50,8 +52,10 @@ def finish_arm(
         design.settings.pool.preprocessing,
         design.prepared.cohort.classes,
         members,
-        scope_of(design.prepared, arm.sequence),
+        scope_of(design.prepared, design.pool, arm.sequence),
         _model_facts(about, trained_on),
+        design.pool.layout,
+        design.lesion_free,
     )
     history = pd.concat(
         pd.DataFrame(fitted.history).assign(fold=task.fold, kept_epoch=fitted.kept_epoch)
@@ -60,15 +64,17 @@ def finish_arm(
     write_csv(folder / "history.csv", history)
     write_csv(folder / "split.csv", split_table(design, arm, "image"))
     draw_samples(design, arm.sequence, folder / "figures")
+    feeds = {task.blueprint: Feed(task, classifier.networks[task.blueprint]) for task in tasks}
+    tester = Tester(design.prepared, classifier, {each: feed.embed for each, feed in feeds.items()})
     with session.notify.step(f"Testing {arm.name}") as advance:
-        predictions = _test_predictions(design, arm, tasks, classifier, advance)
-        prepared, store = design.prepared, session.store
-        result = write_result(folder, prepared, classifier, predictions, about, history, store)
+        predictions = tester.predictions(_test_rows(design, arm), advance)
+        result = write_result(folder, tester, predictions, about, history, session.store)
 
     classifier.about = _model_facts(result.about, trained_on)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         save_classifier(classifier, Path(scratch, "classifier"))
-        package_model(Path(scratch, "classifier"), classifier.classes, folder / "model")
+        saved, by_case = Path(scratch, "classifier"), about.whole_scans
+        package_model(saved, classifier.classes, folder / "model", by_case=by_case)
     return result
 
 
@@ -77,11 +83,11 @@ def _member(design: Design, arm: Arm, fold: Fold, task: Task, fitted: Fitted) ->
     calibration = fit_calibration(
         task.validation.labels,
         fitted.validation_probabilities,
-        case_rows(design.rows(arm, fold, "validation")).group.to_numpy(),
+        design.rows(arm, fold, "validation").group.to_numpy(),
         calibrate=evaluation.calibrate,
         sensitivity=evaluation.sensitivity,
     )
-    held_out = frozenset(design.rows(arm, fold, "test").image)
+    held_out = frozenset(design.prepared.cohort.images_of(design.rows(arm, fold, "test").row))
     return Member(task.blueprint, fitted.weights, calibration, held_out)
 
 
@@ -91,7 +97,9 @@ def _trained_on(design: Design, arm: Arm) -> TrainedOn:
     rows = prepared.cohort.table.loc[learned.unique()]
     signatures = dict(zip(audit.cohort.table.image, audit.signatures, strict=True))
     return TrainedOn(
-        images={image: signatures[image] for image in sorted(rows.image)},
+        images={
+            image: signatures[image] for image in sorted(prepared.cohort.images_of(rows.index))
+        },
         patients=sorted(identity.patient_tokens(rows.patient, prepared.fingerprint).values()),
         salt=prepared.fingerprint,
     )
@@ -102,15 +110,8 @@ def _model_facts(about: About, trained_on: TrainedOn) -> ModelFacts:
     return ModelFacts(**kept, trained_on=trained_on)
 
 
-def _test_predictions(
-    design: Design, arm: Arm, tasks: Sequence[Task], classifier: Classifier, advance: Advance
-) -> pd.DataFrame:
+def _test_rows(design: Design, arm: Arm) -> pd.DataFrame:
     """A row per test case, however many repeats tested it."""
     units = design.units[design.units.sequence == arm.sequence]
     tested = np.column_stack([fold.parts[units.index] == "test" for fold in design.folds])
-    rows = units.assign(fold=tested.argmax(axis=1) + 1, voters=list(tested))[tested.any(axis=1)]
-    feeds = {task.blueprint: Feed(task, classifier.networks[task.blueprint]) for task in tasks}
-    embedders = {blueprint: feed.embed for blueprint, feed in feeds.items()}
-    return predict_rows(
-        rows, design.prepared.cohort, classifier, embedders=embedders, advance=advance
-    )
+    return units.assign(fold=tested.argmax(axis=1) + 1, voters=list(tested))[tested.any(axis=1)]

@@ -12,6 +12,7 @@ from tumorlab.experiments.design import FEWEST_TO_CHOOSE, Arm, Design
 from tumorlab.experiments.split import PARTS
 from tumorlab.inputs.prepared import Prepared
 from tumorlab.models.own import without_folders
+from tumorlab.models.registry import architecture_of
 from tumorlab.reporting.methods import MethodFacts, PatientFacts, methods_paragraph, repeat_command
 from tumorlab.results.about import About, PublishedResult, RunFacts
 from tumorlab.settings.loading import departures
@@ -40,6 +41,7 @@ def describe_run(prepared: Prepared, split_key: str) -> RunFacts:
         settings=settings.flat() | public,
         departures=departures(settings),
         split_key=split_key,
+        whole_scans=prepared.cohort.is_whole,
     )
 
 
@@ -58,6 +60,10 @@ def describe_arm(
             f"In {facts.unchosen} of {facts.folds} folds the last epoch was kept: choosing one "
             f"needs {FEWEST_TO_CHOOSE} validation groups, and 2 of each class."
         )
+    learns_from_masks = architecture_of(arm.model).learns_from_masks
+    masked = design.units.lesion_slot[design.units.sequence == arm.sequence] >= 0
+    if learns_from_masks and masked.any() and not facts.outlines:
+        notes.append("It does not outline: there are too few masks for every fold to learn from.")
     as_trained: dict[str, Any] = {
         "notes": [*run.notes, *(f"{arm.name}: {note}" for note in notes)],
         "departures": _departures(design, tasks),
@@ -90,24 +96,24 @@ def flow_to(prepared: Prepared, sequence: str) -> list[tuple[str, str]]:
     read, used = prepared.audit.cohort, prepared.cohort.table
     used = used[used.sequence == sequence]
     steps = [(f"Files passed over: {why}", str(count)) for why, count in read.passed_over.items()]
-    steps.append(("Read", _counted(read.table)))
+    steps.append(("Read", _counted(read.table, prepared.audit.noun)))
     if len(used) < len(read.table):
-        steps.append((f"Used ({sequence})" if sequence else "Used", _counted(used)))
+        steps.append((f"Used ({sequence})" if sequence else "Used", _counted(used, prepared.unit)))
     return steps
 
 
-def _counted(rows: pd.DataFrame) -> str:
+def _counted(rows: pd.DataFrame, noun: str) -> str:
     by_class = ", ".join(f"{n} {label}" for label, n in rows.groupby("label").size().items())
-    return f"{len(rows)} images ({by_class}) in {rows.group.nunique()} groups"
+    return f"{len(rows)} {noun}s ({by_class}) in {rows.group.nunique()} groups"
 
 
 def _flow(design: Design, arm: Arm) -> list[tuple[str, str]]:
     steps, table = flow_to(design.prepared, arm.sequence), design.pool.table
     variants = table[(table.sequence == arm.sequence) & (table.variant > 0)]
     if len(variants):
-        steps.append(("Oversampled", _counted(variants)))
+        steps.append(("Oversampled", _counted(variants, "image")))
     return steps + [
-        (f"Fold {fold.number}, {part}", _counted(rows))
+        (f"Fold {fold.number}, {part}", _counted(rows, design.prepared.unit))
         for fold in design.folds[: design.settings.split.folds]
         for part in (*PARTS, "unused")
         if len(rows := design.rows(arm, fold, part))
@@ -136,7 +142,9 @@ def _method_facts(
         thresholded=any(each.threshold != 0.5 for each in calibrations),
         precision=tasks[0].blueprint.precision,
         views=tasks[0].views if tasks[0].augmentation.views else None,
-        learned_from_masks=any(task.lesions for task in tasks),
+        outlines=tasks[0].blueprint.outlines,
+        components=tasks[0].blueprint.components,
+        layout=design.pool.layout,
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from tumorlab.cohorts.classes import lesion_free_class
 from tumorlab.common import cores
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import digest
@@ -23,10 +24,12 @@ from tumorlab.models.pretrained import fetch
 from tumorlab.models.registry import ARCHITECTURES, architecture_of, model_digest
 from tumorlab.results.result import registry_name
 from tumorlab.settings.schema import Settings, TrainingSettings
-from tumorlab.training.task import Cases, Lesions, Task
+from tumorlab.training.task import Cases, Task
 
 FEWEST_TO_CHOOSE = 5
 _USUAL_VIEWS = 4
+# Of each sequence, and of all together where masks keep a model from fitting noise.
+_COMPONENTS, _WITH_MASKS = 128, 384
 _TAKEN_NAMES = {*ARCHITECTURES, "tables", "studies", "summary", "reproduction"}
 
 
@@ -104,7 +107,20 @@ class Design:
 
     def blueprint(self, arm: Arm, settings: Settings) -> Blueprint:
         classes, own = self.prepared.cohort.classes, self.own.get(arm.model)
-        return _blueprint(arm.model, settings.training, classes, self.pool, own)
+        masks = self._every_fold_has_masks[arm.sequence]
+        return _blueprint(arm.model, settings.training, classes, self.pool, own, masks=masks)
+
+    @cached_property
+    def lesion_free(self) -> str | None:
+        return lesion_free_class(self.prepared.cohort.table)
+
+    @cached_property
+    def _every_fold_has_masks(self) -> dict[str, bool]:
+        """Among its training cases, by sequence. All folds of a model outline, or none."""
+        return {
+            str(sequence): all((f.rows(units, "train").lesion_slot >= 0).any() for f in self.folds)
+            for sequence, units in self.units.groupby("sequence")
+        }
 
     def task(self, arm: Arm, fold: Fold, settings: Settings, checkpoints: Path | None) -> Task:
         """`settings` may differ from the design's in how a model is trained."""
@@ -117,17 +133,24 @@ class Design:
         if views == "auto":
             views = architecture.views or _USUAL_VIEWS
         balanced = training.weighting == "balanced"
+        train, validation = (
+            Cases.of(
+                parts[part], self.pool, classes, balanced=balanced, lesion_free=self.lesion_free
+            )
+            for part in PARTS[:2]
+        )
+        blueprint = self.blueprint(arm, settings)
         return Task(
-            self.blueprint(arm, settings),
+            blueprint,
             training,
             settings.augmentation.model_copy(update={"views": views}),
             settings.pool.data_seed,
             fold.number,
             self.pool.images,
-            Cases.of(parts["train"], classes, balanced=balanced),
-            Cases.of(parts["validation"], classes, balanced=balanced),
+            train,
+            validation,
             checkpoints,
-            Lesions.of(parts["train"]) if architecture.learns_from_masks else None,
+            self.pool.masks if blueprint.outlines else None,
             self.prepared.workspace.local("features"),
         )
 
@@ -189,7 +212,13 @@ def lay_out(
 
 
 def _blueprint(
-    model: str, training: TrainingSettings, classes: Sequence[str], pool: Pool, own: OwnModel | None
+    model: str,
+    training: TrainingSettings,
+    classes: Sequence[str],
+    pool: Pool,
+    own: OwnModel | None,
+    *,
+    masks: bool = False,
 ) -> Blueprint:
     shape = len(classes), pool.images.size, pool.images.channels
     if own:
@@ -197,6 +226,8 @@ def _blueprint(
     architecture = architecture_of(model)
     blocks = training.trainable_blocks if architecture.fine_tunes else 0
     precision = choose_precision(training.precision, architecture.on_processor)
-    return Blueprint(
-        model, *shape, blocks, precision, masks=bool(pool.table.lesion_slot.max() >= 0)
-    )
+    masks, whole_scans = masks and architecture.learns_from_masks, pool.layout is not None
+    components = _COMPONENTS if masks or whole_scans else 0
+    if masks:
+        components = max(components, _WITH_MASKS // (pool.images.channels if whole_scans else 1))
+    return Blueprint(model, *shape, blocks, precision, None, masks, whole_scans, components)

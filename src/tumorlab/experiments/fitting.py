@@ -57,7 +57,7 @@ def _fit_here(label: str, tasks: Sequence[Task], notify: Notifier) -> list[Fitte
             loss = history[-1]["validation_loss"]
             tell(f"epoch {len(history)}, validation loss {loss:.3f}", history)
 
-        pace = Pace(tasks, lambda done, total: tell(f"first look at {done:,} of {total:,} views"))
+        pace = Pace(tasks, tell)
         for task in tasks:
             results.append(fit(task, on_epoch, pace))
     return results

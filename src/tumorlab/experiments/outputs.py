@@ -13,6 +13,7 @@ from tumorlab.cohorts import Cohort
 from tumorlab.common.errors import TrackingError
 from tumorlab.common.files import write_csv
 from tumorlab.common.workspace import Workspace
+from tumorlab.evaluation.outlines import dice
 from tumorlab.experiments.design import Arm, Design
 from tumorlab.ownership import publishing
 from tumorlab.ownership.purposes import Purpose
@@ -61,6 +62,11 @@ def prediction_table(result: Result, cohort: Cohort | None = None) -> pd.DataFra
             "patient": patients.to_numpy(),
         }
     )
+    table = table.join(rows.filter(["key_slices", "sequences"]))
+    if "lesion_size" in rows:
+        table["dice"] = dice(rows.astype(dict.fromkeys(["overlap", "lesion_size"], float)))
+    if "voxel_ml" in rows and rows.voxel_ml.notna().any():
+        table["volume_ml"] = rows.outlined * rows.voxel_ml
     return table.assign(filters=rows.filters) if rows.variant.any() else table
 
 

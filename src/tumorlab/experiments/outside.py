@@ -8,6 +8,7 @@ from tumorlab.auditing.copies import match_signatures
 from tumorlab.cohorts import identity
 from tumorlab.common.errors import InputError, listing
 from tumorlab.common.files import digest
+from tumorlab.common.words import counted
 from tumorlab.experiments.describing import describe_run, flow_to
 from tumorlab.inference.classifier import Classifier, TrainedOn
 from tumorlab.inputs.prepared import Prepared
@@ -31,6 +32,39 @@ def in_sequence(prepared: Prepared, sequence: str) -> Prepared:
     )
 
 
+def in_sequences(prepared: Prepared, classifier: Classifier) -> Prepared:
+    """The cases that have any of a whole-scan model's sequences, under its names for them."""
+    assert classifier.layout
+    cohort, wanted = prepared.cohort, classifier.layout.sequences
+    if not cohort.is_whole:
+        raise InputError(
+            "The model learned from whole scans, and this cohort is of chosen slices. Give whole "
+            "scans, with no --slices and no 'slices' column."
+        )
+    found = sorted({name for row in cohort.table.index for name in cohort.examination(row).scans})
+    names = {}
+    for name, part in zip(wanted, classifier.scope.parts, strict=True):
+        own = name_among(found, name) if name else None
+        if (own := name_among(found, part.sequence) if own is None else own) is not None:
+            names[own] = name
+    is_unnamed = found == [""] or not (wanted[0] or classifier.scope.parts[0].sequence)
+    if len(found) == len(wanted) == 1 and (is_unnamed or prepared.settings.data.sequences):
+        names = {found[0]: wanted[0]}
+    if not names:
+        raise InputError(
+            f"The model was trained on {', '.join(wanted) or 'one unnamed sequence'}, and the data "
+            f"holds {', '.join(found) or 'one unnamed sequence'}. Name them alike, in the files' "
+            "names or a table's 'sequence' column, or choose one with --set sequences=NAME."
+        )
+    renamed = [cohort.examination(row).renamed(names) for row in cohort.table.index]
+    rows = [row for row, examination in enumerate(renamed) if examination.scans]
+    notes = list(cohort.notes)
+    if lacking := len(renamed) - len(rows):
+        notes.append(f"Left out: {counted(lacking, 'case')} with none of the model's sequences.")
+    cohort = replace(cohort, origins=tuple(renamed), notes=tuple(notes))
+    return replace(prepared, cohort=cohort.subset(rows))
+
+
 def name_among(names: Collection[str], sequence: str) -> str | None:
     """Another hospital may call `t1c` `t1ce`."""
     if sequence in names:
@@ -46,7 +80,9 @@ def refuse_overlap(prepared: Prepared, trained_on: TrainedOn, match_patients: bo
     seen = {*trained_on.images, *whole.image[[row for row, _ in matches]]}
     table = prepared.cohort.table
     problems = [
-        f"{path}: a copy of a training image" for path in table.path[table.image.isin(seen)]
+        f"{path}: a copy of a training image"
+        for row, path in table.path.items()
+        if seen.intersection(prepared.cohort.images_of([row]))
     ]
     if match_patients:
         known = set(trained_on.patients)
@@ -82,7 +118,7 @@ def describe_outside(prepared: Prepared, classifier: Classifier, match_patients:
         published=None,
         flow=flow_to(prepared, sequence),
         methods=f"A saved model ({model.name}) was scored, unchanged, on an outside cohort of "
-        f"{run.cohort_images} slices, none a copy of its training images. "
-        + evaluation_sentences(PatientFacts.of(prepared.cohort.table)),
+        f"{run.cohort_images} {run.unit}s, none a copy of its training images. "
+        + evaluation_sentences(PatientFacts.of(prepared.cohort.table), whole_scans=run.whole_scans),
         command=evaluate_command(prepared.settings, other_hospital=not match_patients),
     )

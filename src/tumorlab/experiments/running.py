@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tumorlab.common.files import digest
+from tumorlab.experiments.combining import check_places, save_combinations
 from tumorlab.experiments.describing import describe_experiment
 from tumorlab.experiments.design import Arm, Design, check_models, lay_out
 from tumorlab.experiments.outputs import copy_result, prediction_table, split_table
 from tumorlab.experiments.session import Finished, Outcome, Session
 from tumorlab.inputs.prepared import prepare
 from tumorlab.models.precision import describe_device, has_unusable_card
+from tumorlab.models.registry import read_whole_scans
 from tumorlab.ownership import publish, purposes
 from tumorlab.reporting.report import write_report
 from tumorlab.reporting.tables import Table
@@ -30,8 +32,11 @@ def plan_experiment(
 ) -> Design:
     check_models(settings)
     notify = session.notify
-    design = lay_out(prepare(settings, session.workspace, notify), pool_folder, notify)
+    whole_scans = read_whole_scans(settings.training.models)
+    prepared = prepare(settings, session.workspace, notify, whole_scans=whole_scans)
+    design = lay_out(prepared, pool_folder, notify)
     session.check_out(design.prepared, [arm.name for arm in design.arms])
+    check_places(design, session)
     _say_device(design, session)
     if changed := departures(settings):
         named = ", ".join(f"{key} {ours} ({its})" for key, (its, ours) in changed.items())
@@ -65,6 +70,7 @@ def run_design(
         tasks = {arm: design.tasks(arm, work) for arm in design.arms}
         finished = train_arms(design, tasks, session, work, run)
         results = [each.result for each in finished.values()]
+        save_combinations(design, finished, session, work, run)
         tables = summarise_run(run, name, results, session, work)
     return Outcome(run.id, finished, tables, offered=list(finished))
 
@@ -94,7 +100,7 @@ def train_arms(
         with start_run(parent, result.title, started) as child:
             log_result(child, result)
             registered = "-".join([design.settings.experiment, arm.name, *result.marks])
-            logged = log_model(child, result, registered)
+            logged = log_model(child, result.folder / "model", registered, [result])
         folder = session.out.absolute() / arm.name / "model" if session.out else logged.folder
         finished[arm.name] = Finished(result, predictions, folder or logged.uri, logged.uri)
         started = time.time()

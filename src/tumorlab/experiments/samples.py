@@ -13,6 +13,15 @@ def draw_samples(design: Design, sequence: str, folder: Path) -> None:
     prepared, pool = design.prepared, design.pool
     originals = pool.originals[pool.originals.sequence == sequence].sort_values("image")
     chosen = originals.groupby("label").head(1).head(4)
+    if pool.layout:
+        middles = pool.images[(chosen.slot + chosen.slices // 2).to_numpy()]
+        tiles = [
+            (middle[..., place], f"{label}\n{name}")
+            for middle, label in zip(middles, chosen.label, strict=True)
+            for place, name in enumerate(pool.layout.sequences)
+        ]
+        write_sheet(folder / "crop.png", marked("The model's input", prepared.marks), tiles)
+        return
     inputs = pool.images[chosen.slot.to_numpy()]
 
     crops = []

@@ -1,4 +1,4 @@
-"""Grad-CAM on a network's last feature map, unless its head scores each cell by itself.
+"""Grad-CAM on a network's last feature map, for tops that do not score each patch by itself.
 
 Gradient times activation is summed cell by cell. Under an averaging head that is Grad-CAM exactly;
 under a flattening head, Grad-CAM's spatial mean would discard where the head looks.
@@ -7,10 +7,8 @@ under a flattening head, Grad-CAM's spatial mean would discard where the head lo
 import cv2
 import numpy as np
 
-from tumorlab.inputs.crop import back_on_slice
-from tumorlab.models.backend import tf
-from tumorlab.models.network import Network, Tensor, compiled
-from tumorlab.settings.schema import Preprocessing
+from tumorlab.models.backend import compiled, tf
+from tumorlab.models.network import Network, Tensor
 
 _PIECE = 8
 _PATCHES = 16
@@ -27,24 +25,8 @@ class Explainer:
         pieces = [slice(start, start + _PIECE) for start in range(0, len(features), _PIECE)]
         return np.concatenate([self._run(features[at], targets[at]).numpy() for at in pieces])
 
-    def on_slice(
-        self, evidence: np.ndarray, pixels: np.ndarray, preprocessing: Preprocessing
-    ) -> np.ndarray:
-        """The positive evidence, from 0 to 1, at the size and place of the original slice."""
-        stride = self._size / len(evidence)
-        first, stride = self._network.cells or ((stride - 1) / 2, stride)
-        placing = np.array([[stride, 0, first], [0, stride, first]], float)
-        positive = np.maximum(np.nan_to_num(evidence), 0)
-        on_input = cv2.warpAffine(positive, placing, (self._size,) * 2, flags=cv2.INTER_CUBIC)
-        heat = back_on_slice(np.maximum(on_input, 0), pixels, preprocessing)
-        return heat / (heat.max() or 1)
-
     def _evidence(self, features: Tensor, targets: Tensor) -> Tensor:
         features = tf.cast(features, self._network.top.inputs[0].dtype)
-        if self._network.lesion_grid:
-            shares = self._network.infer(features).last_map
-            units = tf.minimum(targets, shares.shape[-1] - 1)
-            return tf.gather(shares, units, axis=-1, batch_dims=1)
         with tf.GradientTape() as tape:
             tape.watch(features)
             logits, last_map, _ = self._network.infer(features)
@@ -55,3 +37,12 @@ class Explainer:
             # Pixel by pixel the sign is noise, so a map of the input's size is read in patches.
             products = tf.image.resize(tf.abs(products), (_PATCHES, _PATCHES), "area")
         return tf.reduce_sum(products, axis=-1)
+
+
+def on_input(evidence: np.ndarray, size: int, cells: tuple[float, int] | None) -> np.ndarray:
+    """The positive evidence at the size of the model's input. `cells` are as `Network` has them."""
+    spacing = size / len(evidence)
+    first, stride = cells or ((spacing - 1) / 2, spacing)
+    placing = np.array([[stride, 0, first], [0, stride, first]], float)
+    positive = np.maximum(np.nan_to_num(evidence), 0)
+    return np.maximum(cv2.warpAffine(positive, placing, (size, size), flags=cv2.INTER_CUBIC), 0)

@@ -1,4 +1,4 @@
-"""The one loop from slices to answers: for test sets, `evaluate`, `predict` and the server."""
+"""The one loop from cases to answers: for test sets, `evaluate`, `predict` and the server."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from tumorlab.common import cores
-from tumorlab.inference.classifier import Classifier
+from tumorlab.inference.cases import Case, WholeCase
+from tumorlab.inference.classifier import Answers, Classifier
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.models.network import owners_of
-from tumorlab.reading import Slice
+from tumorlab.models.outliner import lesion_of
 
 _BLOCK_SLICES = 128
 Origin = TypeVar("Origin")
@@ -18,85 +17,110 @@ Embedders = Mapping[Blueprint, Callable[[np.ndarray], np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Case(Generic[Origin]):
-    """The slices that get one answer. `origin` is the caller's. `voters` chooses the folds that
-    answer, which are otherwise those that did not learn from it."""
+class Question(Generic[Origin]):
+    """`origin` is the caller's. `voters` chooses the folds that answer, which are otherwise those
+    that did not learn from the case."""
 
     origin: Origin
-    slices: Sequence[np.ndarray]
-    sequence: str = ""
-    plane: str = ""
+    case: Case
+    explain: bool = False
     voters: np.ndarray | None = None
-
-    @classmethod
-    def of_slice(cls, origin: Origin, piece: Slice, sequence: str) -> "Case[Origin]":
-        return cls(origin, [piece.pixels], sequence, str(piece.details.get("plane", "")))
 
 
 @dataclass(frozen=True)
 class Answer:
-    """With an `objection`, the case is outside the model's scope, and `predicted` is no verdict."""
+    """Where the case has an objection, `predicted` is no verdict. `heat`, from 0 to 1, and the
+    bool `outline` lie on the user's own slices, and are there if they were asked for."""
 
+    case: Case
     probabilities: np.ndarray
     threshold: float
     predicted: int
     voters: np.ndarray
-    objection: str
-    heats: Sequence[np.ndarray]
+    key_slices: tuple[int, ...]
+    heat: np.ndarray | None
+    outline: np.ndarray | None
 
     def as_row(self, classes: Sequence[str]) -> dict[str, Any]:
-        folds = ", ".join(map(str, np.flatnonzero(self.voters) + 1))
+        folds, objection = ", ".join(map(str, np.flatnonzero(self.voters) + 1)), self.case.objection
         return {
-            "predicted": None if self.objection else classes[self.predicted],
+            "predicted": None if objection else classes[self.predicted],
             **{f"p_{name}": float(p) for name, p in zip(classes, self.probabilities, strict=True)},
+            **self.of_whole_scans(),
             "threshold": self.threshold,
             "answered_by": "all folds" if self.voters.all() else f"fold {folds}",
-            "note": self.objection or None,
+            "note": objection or None,
         }
 
+    def of_whole_scans(self) -> dict[str, str]:
+        """The sequence whose slices are numbered comes first."""
+        if not isinstance(self.case, WholeCase):
+            return {}
+        stack = self.case.stack
+        used = sorted(stack.used, key=lambda name: name != stack.lead)
+        return {"key_slices": "; ".join(map(str, self.key_slices)), "sequences": "; ".join(used)}
 
-def answer_cases(
+
+def answer_all(
     classifier: Classifier,
-    cases: Iterable[Case[Origin]],
+    questions: Iterable[Question[Origin]],
     *,
-    explain: bool = False,
+    outline: bool = False,
     embedders: Embedders | None = None,
-) -> Iterator[tuple[Case[Origin], Answer]]:
+) -> Iterator[tuple[Origin, Answer]]:
     """`embedders` give what the networks' trunks would, from a cache."""
     embedders = embedders or {each: net.embed for each, net in classifier.networks.items()}
-    for block in _blocks(cases):
-        slices = [pixels for case in block for pixels in case.slices]
-        sizes = np.array([len(case.slices) for case in block])
-        voters = classifier.voters([case.slices for case in block])
-        for index, case in enumerate(block):
-            if case.voters is not None:
-                voters[index] = case.voters
-        inputs = classifier.inputs(slices)
+    for block in _blocks(questions, 1 if classifier.layout else _BLOCK_SLICES):
+        inputs = np.concatenate([each.case.inputs for each in block])
+        sizes = np.array([len(each.case.inputs) for each in block])
+        voters = np.array(
+            [classifier.voters(q.case.images) if q.voters is None else q.voters for q in block]
+        )
         features = {blueprint: embed(inputs) for blueprint, embed in embedders.items()}
-        probabilities, thresholds, predicted = classifier.answer(features, sizes, voters)
-        heats = classifier.explain(slices, predicted[owners_of(sizes)]) if explain else []
-        objections = cores.threads().map(lambda case: _objection(classifier, case), block)
-        ends = np.cumsum(sizes)
-        for index, (case, objection) in enumerate(zip(block, objections, strict=True)):
-            own = heats[ends[index] - sizes[index] : ends[index]]
-            verdict = probabilities[index], float(thresholds[index]), int(predicted[index])
-            yield case, Answer(*verdict, voters[index], objection, own)
+        answers = classifier.answer(inputs, features, sizes, voters, outline=outline)
+        ends = np.cumsum(sizes)[:-1]
+        evidence = _evidence(classifier, block, inputs, voters, answers, ends)
+        outlines = (
+            [None] * len(block) if answers.outlines is None else np.split(answers.outlines, ends)
+        )
+        for index, question in enumerate(block):
+            case, own, found = question.case, evidence.get(index), outlines[index]
+            probabilities, predicted = answers.probabilities[index], int(answers.predicted[index])
+            heat = None
+            if question.explain and own is not None:
+                heat = case.placed(classifier.heat(own, probabilities))
+            if found is not None:
+                has_lesion = classifier.classes[predicted] != classifier.lesion_free
+                lesion = lesion_of(found * has_lesion, answers.outline_thresholds[index])
+                found = case.placed(lesion) > 0.5
+            verdict = probabilities, float(answers.thresholds[index]), predicted, voters[index]
+            key_slices = () if own is None else case.key_slices(own)
+            yield question.origin, Answer(case, *verdict, key_slices, heat, found)
 
 
-def _objection(classifier: Classifier, case: Case) -> str:
-    """A whole scan ends in slices of air, so one slice that looks like a scan is enough."""
-    if objection := classifier.scope.objection_to_scan(case.sequence, case.plane):
-        return objection
-    to_each = [classifier.scope.objection_to_picture(pixels) for pixels in case.slices]
-    return to_each[0] if all(to_each) else ""
+def _evidence(
+    classifier: Classifier,
+    block: Sequence[Question],
+    inputs: np.ndarray,
+    voters: np.ndarray,
+    answers: Answers,
+    ends: np.ndarray,
+) -> dict[int, np.ndarray]:
+    """By the place in the block. Where it costs a further pass, only of those that ask for it."""
+    if answers.evidence is not None:
+        return dict(enumerate(np.split(answers.evidence, ends)))
+    if not (asked := [index for index, question in enumerate(block) if question.explain]):
+        return {}
+    maps = classifier.gradient_evidence(inputs[asked], answers.predicted[asked], voters[asked])
+    return dict(zip(asked, maps[:, None], strict=True))
 
 
-def _blocks(cases: Iterable[Case[Origin]]) -> Iterator[list[Case[Origin]]]:
+def _blocks(questions: Iterable[Question], most_slices: int) -> Iterator[list[Question]]:
     block, slices = [], 0
-    for case in cases:
-        block.append(case)
-        slices += len(case.slices)
-        if slices >= _BLOCK_SLICES:
+    for question in questions:
+        block.append(question)
+        slices += len(question.case.inputs)
+        if slices >= most_slices:
             yield block
             block, slices = [], 0
     if block:

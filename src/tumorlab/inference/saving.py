@@ -1,5 +1,7 @@
 """A classifier as a folder: model.json, and weights in safetensors or ONNX files."""
 
+import shutil
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,9 @@ from tumorlab.common.files import read_json, write_json
 from tumorlab.common.version import __version__
 from tumorlab.evaluation.calibration import Calibration
 from tumorlab.inference.classifier import Classifier, Member, ModelFacts
+from tumorlab.inference.combined import Combined
 from tumorlab.inference.scope import Scope
+from tumorlab.inputs.stack import Layout
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.converted import Converted
 from tumorlab.models.network import assign_weights, weights_of
@@ -27,6 +31,7 @@ from tumorlab.settings.schema import Preprocessing
 
 FORMAT = 2
 DESCRIPTION_FILE = "model.json"
+_COMBINED_FILE = "combined.json"
 _OWN_CODE = "own"
 _CONVERTED_TRUNK = "trunk.onnx"
 
@@ -56,12 +61,29 @@ def save_classifier(classifier: Classifier, folder: Path) -> None:
         "preprocessing": classifier.preprocessing.model_dump(),
         "classes": classifier.classes,
         "scope": asdict(classifier.scope),
+        "layout": classifier.layout and asdict(classifier.layout),
+        "lesion_free": classifier.lesion_free,
         "members": members,
         "about": classifier.about.model_dump(),
     }
     if classifier.blueprint.own:
         description["own"] = _save_own(classifier.blueprint.own, folder)
     write_json(folder / DESCRIPTION_FILE, description)
+
+
+def save_combined(parts: Mapping[str, Path], folder: Path) -> None:
+    """From each sequence's saved classifier."""
+    for number, source in enumerate(parts.values(), start=1):
+        shutil.copytree(source, folder / f"part-{number}")
+    description = {"format": FORMAT, "tumorlab": __version__, "sequences": list(parts)}
+    write_json(folder / _COMBINED_FILE, description)
+
+
+def load_model(folder: Path) -> Classifier | Combined:
+    if not (folder / _COMBINED_FILE).exists():
+        return load_classifier(folder)
+    sequences = enumerate(read_json(folder / _COMBINED_FILE)["sequences"], start=1)
+    return Combined({name: load_classifier(folder / f"part-{n}") for n, name in sequences})
 
 
 def load_classifier(folder: Path) -> Classifier:
@@ -103,8 +125,10 @@ def _built(folder: Path, saved: dict[str, Any]) -> Classifier:
             fill(network.own, [members[0].weights[name] for name in network.variables])
     scope = TypeAdapter(Scope).validate_python(saved["scope"])
     preprocessing, classes = Preprocessing(**saved["preprocessing"]), tuple(saved["classes"])
+    layout = saved["layout"] and TypeAdapter(Layout).validate_python(saved["layout"])
+    about = ModelFacts(**saved["about"])
     return Classifier(
-        networks, preprocessing, classes, members, scope, ModelFacts(**saved["about"])
+        networks, preprocessing, classes, members, scope, about, layout, saved["lesion_free"]
     )
 
 
@@ -141,4 +165,6 @@ def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     return saved | {
         "members": [member | blocks for member in saved["members"]],
         "scope": {"sequence": sequence, "named_only": True, "usual_signs": usual},
+        "layout": None,
+        "lesion_free": None,
     }

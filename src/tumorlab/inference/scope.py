@@ -1,11 +1,13 @@
 """The kind of image that a model learned from, outside which it gives no class."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from tumorlab.reading.appearance import signs_of_no_scan
 from tumorlab.reading.sequences import are_alike
+
+# Slices up to this far apart, in millimetres, can be cut again in any plane.
+_THIN = 2.5
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,9 @@ class Scope:
     named_only: no file told the sequence, so it rests on what the user called it.
     usual_signs: the signs of no scan that were common in training.
     volume_rule: `all` or `middle:N`, if the run validated the mean of those slices by patient.
-    slice_counts: the fewest and most slices of the volumes to which that rule was applied.
+    slice_counts: the fewest and most slices of the volumes to which that rule was applied, or
+        that a model of whole scans read of one.
+    parts: of such a model, the scope of each sequence.
     """
 
     sequence: str = ""
@@ -24,21 +28,31 @@ class Scope:
     usual_signs: tuple[str, ...] = ()
     volume_rule: str = ""
     slice_counts: tuple[int, ...] = ()
+    parts: tuple["Scope", ...] = ()
 
     def objection_to_scan(self, sequence: str, plane: str) -> str:
         # FLAIR is T2-weighted, and cohorts often file it as t2.
         may_be_meant = self.named_only and (self.sequence, sequence) == ("t2", "flair")
         if not (are_alike(self.sequence, sequence) or may_be_meant):
             return f"This is {sequence}, and the model learned from {self.sequence}."
-        if self.planes and plane and plane not in self.planes:
+        return self.objection_to_plane(plane)
+
+    def objection_to_plane(self, plane: str, slice_spacing: float = math.inf) -> str:
+        if self.planes and plane and plane not in self.planes and slice_spacing > _THIN:
             return (
                 f"This is {plane}, and the model learned from {' and '.join(self.planes)} slices."
             )
         return ""
 
-    def objection_to_picture(self, pixels: np.ndarray) -> str:
-        if signs := [sign for sign in signs_of_no_scan(pixels) if sign not in self.usual_signs]:
-            return f"This does not look like a scan: {', '.join(signs)}."
+    def objection_to_signs(self, signs: Sequence[str]) -> str:
+        if unusual := [sign for sign in signs if sign not in self.usual_signs]:
+            return f"This does not look like a scan: {', '.join(unusual)}."
+        return ""
+
+    def objection_to_length(self, slices: int) -> str:
+        """`slices` are those that a model of whole scans reads."""
+        if slices < self.slice_counts[0] / 2:
+            return "This covers less than half as much as any scan that the model learned from."
         return ""
 
     def objection_to_volume(self, slices: int) -> str:

@@ -10,6 +10,7 @@ from filelock import FileLock
 from tumorlab.auditing.audit import Audit
 from tumorlab.auditing.kept import kept_audit
 from tumorlab.cohorts import Cohort, identity, source_files
+from tumorlab.cohorts.cases import as_cases
 from tumorlab.cohorts.classes import check_positive_is_known
 from tumorlab.cohorts.selection import few_groups, shuffle_labels
 from tumorlab.common.errors import InputError
@@ -33,7 +34,8 @@ _MARK_NOTES = {
 
 @dataclass(frozen=True)
 class Prepared:
-    """`cohort` is the audited one after any selection or shuffling, with the column `person`."""
+    """`cohort` is the audited one with a row per case, after any selection or shuffling, and with
+    the column `person`."""
 
     workspace: Workspace
     settings: Settings
@@ -57,6 +59,10 @@ class Prepared:
         if not self.location.is_dir():
             return source_files(self.location, data)
         return [self.location, *([Path(data.labels).expanduser()] if data.labels else [])]
+
+    @property
+    def unit(self) -> str:
+        return "case" if self.cohort.is_whole else "image"
 
     @property
     def source_name(self) -> str:
@@ -86,8 +92,9 @@ def prepare(
     *,
     classes: tuple[str, ...] | None = None,
     only_to_audit: bool = False,
+    whole_scans: bool = False,
 ) -> Prepared:
-    """A model's `classes` fix the cohort's."""
+    """A model's `classes` fix the cohort's. `whole_scans` is whether the models read those."""
     check_filters("pool.normal_filters", settings.pool.normal_filters)
     check_filters("pool.tumor_filters", settings.pool.tumor_filters)
     location = locate(settings.data.source, settings.experiment, workspace, notify)
@@ -97,7 +104,7 @@ def prepare(
             "Run the command from another folder."
         )
     with notify.step("Reading and auditing the images"):
-        audit = kept_audit(location, settings.data, classes, workspace)
+        audit = kept_audit(location, settings.data, classes, workspace, whole_scans=whole_scans)
     if not (classes or only_to_audit):
         check_positive_is_known(audit.cohort.classes, settings.data.positive)
     for line in audit.lines():
@@ -108,7 +115,7 @@ def prepare(
 
 
 def select(workspace: Workspace, settings: Settings, location: Path, audit: Audit) -> Prepared:
-    cohort = audit.cohort
+    cohort = as_cases(audit.cohort)
     cohort = replace(cohort, table=cohort.table.assign(person=identity.persons(cohort.table)))
     if settings.data.max_groups:
         cohort = few_groups(cohort, settings.data.max_groups)
@@ -129,5 +136,5 @@ def pool_of(prepared: Prepared, folder: Path | None = None) -> Pool:
         else:
             claim = PoolClaim(pool_key(cohort, settings), prepared.workspace)
             pool = replace(open_pool(claim.folder, cohort, settings), claim=claim)
-    columns: pd.DataFrame = cohort.table[["case", "group", "person", "given_split"]]
+    columns: pd.DataFrame = cohort.table[["group", "person", "given_split"]]
     return replace(pool, table=pool.table.join(columns, on="row"))

@@ -2,11 +2,12 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-__all__ = ["ON_GPU", "keras", "tf"]
+__all__ = ["ON_GPU", "compiled", "keras", "tf"]
 
 
 @contextmanager
@@ -31,3 +32,10 @@ with _stderr_closed():
     ON_GPU = bool(tf.config.list_physical_devices("GPU"))
 if keras.backend.backend() != "tensorflow":
     raise ImportError("tumorlab needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow first.")
+
+
+def compiled(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
+    """Trace `function` now, so that threads can call it at once."""
+    graph = tf.function(function, input_signature=specs, autograph=False)
+    graph.get_concrete_function()
+    return graph

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tumorlab.common import cores
-from tumorlab.models.backend import ON_GPU, keras, tf
+from tumorlab.models.backend import ON_GPU, compiled, keras, tf
 from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.condenser import Condenser
 from tumorlab.models.converted import Converted
 
 Tensor = Any
@@ -22,11 +23,12 @@ _PIECE = 64 if ON_GPU else 4
 
 
 class Outputs(NamedTuple):
-    """For each slice: a logit a class, the last feature map, and each cell's logit of lesion."""
+    """For each slice: a logit a class, the last feature map, and the logarithm of its weight
+    among its case's slices."""
 
     logits: Tensor
     last_map: Tensor = None
-    lesion: Tensor = None
+    log_weight: Tensor = None
 
 
 @dataclass
@@ -39,8 +41,9 @@ class Network:
     Unpadded convolutions leave a map that does not span the input: `cells` then gives the pixel
     at the centre of its first cell, and the pixels from one cell to the next.
 
-    With a `lesion_grid`, the top looks for the lesion among that many cells a side. Its last map is
-    then each cell's share in each logit.
+    With `patches`, the trunk gives that many a side, with that many features each. The top scores
+    them one by one, and its last map is each one's share in each logit. With `sequences`, the trunk
+    describes so many channels one after another. A `condenser` prepares its features for the top.
 
     `own` is a user's model inside the top. It trains as under `Model.fit`.
 
@@ -51,7 +54,9 @@ class Network:
     trunk: keras.Model | Converted | None = None
     averages: bool = False
     cells: tuple[float, int] | None = None
-    lesion_grid: int = 0
+    patches: tuple[int, int] | None = None
+    sequences: int = 0
+    condenser: Condenser | None = None
     own: keras.Model | None = None
     stem_end: str = ""
 
@@ -63,6 +68,15 @@ class Network:
     def input_spec(self) -> tf.TensorSpec:
         features = self.top.inputs[0]
         return tf.TensorSpec(features.shape, features.dtype if self.trunk else tf.uint8)
+
+    @property
+    def embedded(self) -> tuple[tuple[int, ...], Any]:
+        """The shape and type of what `embed` gives for one image."""
+        if self.patches:
+            grid, width = self.patches
+            return (grid, grid, width * (self.sequences or 1)), np.int8
+        spec = self.input_spec
+        return tuple(side or 1 for side in spec.shape[1:]), spec.dtype.as_numpy_dtype
 
     @cached_property
     def variables(self) -> dict[str, keras.Variable]:
@@ -79,9 +93,22 @@ class Network:
             variable.assign(weights[name])
 
     def embed(self, images: np.ndarray, *, whole_map: bool = False) -> np.ndarray:
-        """The top's input for uint8 images (n, size, size, channels)."""
+        """The trunk's features of uint8 images (n, size, size, channels)."""
         if self.trunk is None:
             return images
+        if not self.sequences:
+            return self._through_trunk(images, whole_map)
+        shape, kind = self.embedded
+        features = np.zeros(
+            (len(images), *shape[:2], self.sequences, shape[2] // self.sequences), kind
+        )
+        rows, sequences = np.nonzero(images.any(axis=(1, 2)))
+        if len(rows):
+            pictures = images[rows, :, :, sequences, None]
+            features[rows, :, :, sequences] = self._through_trunk(pictures, whole_map)
+        return features.reshape(-1, *shape)
+
+    def _through_trunk(self, images: np.ndarray, whole_map: bool) -> np.ndarray:
         if isinstance(self.trunk, Converted):
             return np.concatenate(list(cores.threads().map(self.trunk, images[:, None])))
         padding = np.zeros((-len(images) % _PIECE, *images.shape[1:]), np.uint8)
@@ -101,11 +128,18 @@ class Network:
 
     def probabilities(self, features: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """(cases, classes) from the top's present weights. `owners` numbers each slice's case."""
+        return self.case_probabilities(self.outputs(features), owners)
+
+    def outputs(self, features: np.ndarray) -> Outputs:
+        """As arrays. The last map is there only if the top scores patches."""
         step = 256 if self.averages or ON_GPU else 8 if self.trunk else 4
-        run = self._logits
+        run = self._outputs
         pieces = [features[start : start + step] for start in range(0, len(features), step)]
-        logits = np.concatenate(list(cores.threads().map(lambda piece: run(piece).numpy(), pieces)))
-        return self._by_case(logits, owners.astype(np.int32)).numpy()
+        done = cores.threads().map(lambda piece: [part.numpy() for part in run(piece)], pieces)
+        return Outputs(*map(np.concatenate, zip(*done, strict=True)))
+
+    def case_probabilities(self, outputs: Outputs, owners: np.ndarray) -> np.ndarray:
+        return self._by_case(outputs.logits, outputs.log_weight, owners.astype(np.int32)).numpy()
 
     def infer(self, features: Tensor) -> Outputs:
         """Without dropout."""
@@ -117,6 +151,8 @@ class Network:
             outputs = Outputs(**self.top([features, dropout_factors]))
         else:
             outputs = Outputs(**self.top(features, training=training))
+        if outputs.log_weight is None:
+            outputs = outputs._replace(log_weight=tf.zeros_like(outputs.logits[:, :1]))
         if outputs.logits.shape[-1] > 1:
             return outputs
         # A sigmoid unit is a softmax over its logit and zero.
@@ -124,18 +160,23 @@ class Network:
         return outputs._replace(logits=both)
 
     @cached_property
-    def _logits(self) -> Callable[[np.ndarray], Tensor]:
-        return compiled(lambda features: self.infer(features).logits, self.input_spec)
+    def _outputs(self) -> Callable[[np.ndarray], Outputs]:
+        def run(features: Tensor) -> Outputs:
+            outputs = self.infer(features)
+            return outputs if self.patches else outputs._replace(last_map=tf.zeros(0))
+
+        return compiled(run, self.input_spec)
 
     @cached_property
-    def _by_case(self) -> Callable[[np.ndarray, np.ndarray], Tensor]:
-        def run(slice_logits: Tensor, owners: Tensor) -> Tensor:
-            logits = case_logits(slice_logits, owners)
+    def _by_case(self) -> Callable[..., Tensor]:
+        def run(slice_logits: Tensor, log_weight: Tensor, owners: Tensor) -> Tensor:
+            logits = case_logits(slice_logits, log_weight, owners)
             # A network that diverged knows nothing, and is then reported as collapsed.
             finite = tf.reduce_all(tf.math.is_finite(logits), axis=-1, keepdims=True)
             return tf.nn.softmax(tf.where(finite, logits, 0.0))
 
-        return compiled(run, tf.TensorSpec((None, None)), tf.TensorSpec((None,), tf.int32))
+        by_slice = tf.TensorSpec((None, None))
+        return compiled(run, by_slice, by_slice, tf.TensorSpec((None,), tf.int32))
 
     @cached_property
     def _frozen_trunk(self) -> Callable[[np.ndarray], list[Tensor]]:
@@ -152,12 +193,16 @@ class Network:
         return compiled(run, tf.TensorSpec((_PIECE, *trunk.input_shape[1:]), tf.uint8))
 
 
-def case_logits(logits: Tensor, owners: Tensor) -> Tensor:
+def case_logits(logits: Tensor, log_weight: Tensor, owners: Tensor) -> Tensor:
     """A soft maximum over each case's slices, since a lesion is in few of them. For a case of one
-    it is exactly that slice's logits. `owners` run upwards from 0."""
-    peaks = tf.stop_gradient(tf.math.segment_max(logits, owners))
-    rest = tf.math.segment_mean(tf.exp(logits - tf.gather(peaks, owners)), owners)
-    return peaks + tf.math.log(rest)
+    it is that slice's logits. `owners` run upwards from 0."""
+    log_share = log_weight - tf.gather(_log_sums(log_weight, owners), owners)
+    return _log_sums(logits + log_share, owners)
+
+
+def _log_sums(logs: Tensor, owners: Tensor) -> Tensor:
+    peaks = tf.stop_gradient(tf.math.segment_max(logs, owners))
+    return peaks + tf.math.log(tf.math.segment_sum(tf.exp(logs - tf.gather(peaks, owners)), owners))
 
 
 def owners_of(sizes: np.ndarray) -> np.ndarray:
@@ -173,13 +218,6 @@ def slices_of(sizes: np.ndarray, cases: np.ndarray) -> np.ndarray:
 
 def top_model(features: Tensor, dropout_factors: Tensor, **outputs: Tensor) -> keras.Model:
     return keras.Model([features, dropout_factors], outputs)
-
-
-def compiled(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
-    """Trace `function` now, so that threads can call it at once."""
-    graph = tf.function(function, input_signature=specs, autograph=False)
-    graph.get_concrete_function()
-    return graph
 
 
 def weights_of(model: keras.Model) -> dict[str, np.ndarray]:

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from tumorlab.common.errors import InputError
-from tumorlab.models.backend import keras, tf
+from tumorlab.models.backend import compiled, keras, tf
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.models.network import compiled
 from tumorlab.models.own import RULE, OwnModel
 from tumorlab.models.own_code import own_names
 from tumorlab.models.own_network import as_network, fill, from_config, from_function

@@ -1,6 +1,7 @@
 """The architectures by name. Naming one imports nothing heavy; building one imports Keras."""
 
 import importlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ class Architecture:
     helpers: tuple[str, ...] = ()
     fine_tunes: bool = False
     learns_from_masks: bool = False
+    reads_whole_scans: bool = False
     views: int | None = None
     on_processor: str | None = None
 
@@ -48,6 +50,7 @@ ARCHITECTURES = {
         ),
         helpers=("backbone", "transformer"),
         learns_from_masks=True,
+        reads_whole_scans=True,
         views=2,
         on_processor="int8",
     ),
@@ -102,6 +105,11 @@ def architecture_of(model: str) -> Architecture:
             f"{', '.join(ARCHITECTURES)}, or give your own as FILE.py:FUNCTION."
         )
     return ARCHITECTURES[model]
+
+
+def read_whole_scans(models: Iterable[str]) -> bool:
+    """Models that are compared get the same images, so all of them must."""
+    return all(architecture_of(model).reads_whole_scans for model in models)
 
 
 def model_digest(model: str) -> str:

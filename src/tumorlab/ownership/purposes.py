@@ -31,7 +31,9 @@ _COMPARISONS = ("comparison", "differences", "sequences", "combined")
 _REPORT = (
     "report.html",
     *_tables(*_COMPARISONS, *(f"{name}-[1-9]" for name in _COMPARISONS)),
-    *_tables("metrics", "classes", "flow", "characteristics", "subgroups", "departures"),
+    *_tables(
+        "metrics", "outlines", "classes", "flow", "characteristics", "subgroups", "departures"
+    ),
 )
 _SCORES = (
     *_REPORT,
@@ -45,6 +47,7 @@ _MODEL = (
 )
 
 AUDIT = Purpose("audit", ("audit.html", "cohort.csv"))
+COMBINED = Purpose("a combined model", _MODEL[:4], own_folder=True)
 COHORT = Purpose("import", ("labels.csv",), own_folder=True)
 EVALUATION = Purpose("evaluate", _SCORES)
 PREDICTIONS = Purpose("predict", ("predictions.csv", "patients.csv"))

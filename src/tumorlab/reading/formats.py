@@ -52,6 +52,10 @@ def format_of(stream: BinaryIO, name: str = "") -> ModuleType:
     raise _refusal(head, name.lower())
 
 
+def is_dicom(content: bytes) -> bool:
+    return _module_name(content[:_HEAD_BYTES]) == "dicom"
+
+
 @contextmanager
 def explaining_failure() -> Iterator[None]:
     """Decoders raise every kind of error at a damaged file, and some messages quote its tags."""

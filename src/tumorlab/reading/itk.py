@@ -38,6 +38,11 @@ def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
     return grid.frames(stored.T, indices, kind)
 
 
+def grid(stream: BinaryIO) -> Grid:
+    with _opened(stream) as (_, found):
+        return found
+
+
 @contextmanager
 def _opened(stream: BinaryIO) -> Iterator[tuple[SimpleITK.ImageFileReader, Grid]]:
     if not (text := _HEADER.match(stream.read(_HEADER_BYTES))):

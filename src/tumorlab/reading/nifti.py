@@ -35,6 +35,10 @@ def decode(stream: BinaryIO, indices: Sequence[int]) -> Iterator[Frame]:
     return _grid(image).frames(stored, indices, "NIfTI", (image.dataobj.slope, image.dataobj.inter))
 
 
+def grid(stream: BinaryIO) -> Grid:
+    return _grid(_open(stream))
+
+
 # A cohort asks for one slice at a time, and gzip cannot jump to it.
 @lru_cache(maxsize=2)
 def _load(content: bytes) -> tuple[Any, np.ndarray]:

@@ -25,6 +25,7 @@ class Grid:
         stacked: int | None = None,
     ) -> None:
         self._stored, self._volumes, self._located = tuple(shape), volumes, located
+        self.affine = affine
         self._turn = orientations.io_orientation(affine)
         turned = affine @ orientations.inv_ornt_aff(self._turn, shape)
         lengths = [shape[axis] for axis in np.argsort(self._turn[:, 0])]
@@ -61,13 +62,23 @@ class Grid:
         scale: tuple[float, float] = (1, 0),
     ) -> Iterator[Frame]:
         """`stored` is indexed as the affine is, and then by volume."""
-        turned = orientations.apply_orientation(stored.reshape(*self._stored, -1), self._turn)
-        slices = turned.transpose(3, *self._axes)[:, :, :: self._plane.downward]
+        slices = self._upright(stored.reshape(*self._stored, -1))
         across, down, _ = spacing_of(self._affine)
         details: dict[str, str | float] = {"format": kind, "plane": self._plane.name}
         for index in indices:
             values = slices[divmod(index, self.count)].astype(np.float64) * scale[0] + scale[1]
             yield Frame(values, stored.size, details, float(down / across))
+
+    def stored(self, slices: np.ndarray, indices: Sequence[int]) -> np.ndarray:
+        """The reverse of `frames`, for one volume."""
+        stored = np.zeros((*self._stored, 1), slices.dtype)
+        self._upright(stored)[0, np.mod(indices, self.count)] = slices
+        return stored[..., 0]
+
+    def _upright(self, stored: np.ndarray) -> np.ndarray:
+        """A view, by volume and slice."""
+        turned = orientations.apply_orientation(stored, self._turn)
+        return turned.transpose(3, *self._axes)[:, :, :: self._plane.downward]
 
 
 def _acquired_axis(shape: list[int], spacing: np.ndarray) -> int:

@@ -57,7 +57,7 @@ def _family(results: list[Result], suffix: str) -> Family:
         tables.differences(
             compare(paired(results)),
             f"differences{suffix}",
-            "Paired differences on the same test images.",
+            f"Paired differences on the same test {about.unit}s.",
         ),
         *_sequence_tables(results, suffix),
     ]

@@ -13,6 +13,7 @@ from tumorlab.common.errors import InputError
 from tumorlab.common.version import __version__
 from tumorlab.datasets.sources import NAMES
 from tumorlab.evaluation.scored import has_mixed_patients
+from tumorlab.inputs.stack import Layout
 from tumorlab.models.own import is_own, without_folders
 from tumorlab.models.registry import architecture_of
 from tumorlab.settings.loading import load_settings
@@ -55,7 +56,9 @@ class MethodFacts:
     thresholded: bool
     precision: str
     views: int | None
-    learned_from_masks: bool
+    outlines: bool
+    components: int
+    layout: Layout | None
 
 
 def methods_paragraph(settings: Settings, model: str, facts: MethodFacts) -> str:
@@ -66,29 +69,31 @@ def methods_paragraph(settings: Settings, model: str, facts: MethodFacts) -> str
         _augmentation(settings, facts),
         _training(settings, model, facts),
         _decision(settings, facts),
-        evaluation_sentences(facts.patients),
+        _outlines(facts),
+        evaluation_sentences(facts.patients, whole_scans=facts.layout is not None),
         f"The analysis used tumorlab {__version__}.",
     ]
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
-def evaluation_sentences(patients: PatientFacts) -> str:
+def evaluation_sentences(patients: PatientFacts, *, whole_scans: bool) -> str:
+    unit, part = ("case", "case") if whole_scans else ("image", "slice")
     if not patients.any_known:
         return (
-            "There were no patient IDs, so results are given per image only, and one patient's "
-            "slices may lie in several groups, which inflates figures. 95% intervals treat a group "
-            "as one unit."
+            f"There were no patient IDs, so results are given per {unit} only, and one patient's "
+            f"{part}s may lie in several groups, which inflates figures. 95% intervals treat a "
+            "group as one unit."
         )
-    rule = "probability is the mean over their images"
+    rule = f"probability is the mean over their {unit}s"
     if patients.mixed:
-        rule = "label and answer are those of their most suspicious slice"
+        rule = f"label and answer are those of their most suspicious {part}"
     text = (
-        f"Results are given per image and per patient, whose {rule}. 95% intervals treat a "
+        f"Results are given per {unit} and per patient, whose {rule}. 95% intervals treat a "
         "patient, with all copies of their scans, as one unit."
     )
     if patients.unknown_images:
         text += (
-            f" {patients.unknown_images} images had no patient ID: they are not in the results by "
+            f" {patients.unknown_images} {unit}s had no patient ID: they are not in the results by "
             "patient, and their patients may lie in several groups, which inflates figures."
         )
     return text
@@ -160,8 +165,13 @@ def _data(settings: Settings, facts: MethodFacts) -> str:
     unit = "patients with copies of their scans"
     if not facts.patients.any_known:
         unit = "copies, and slices that look like neighbours in one scan"
-    slices = "synthetic slices" if facts.synthetic else "slices"
-    text = f"The data were {facts.images} {slices} in {facts.groups} groups ({unit})."
+    kind = "cases" if facts.layout else "slices"
+    kind = f"synthetic {kind}" if facts.synthetic else kind
+    text = f"The data were {facts.images} {kind} in {facts.groups} groups ({unit})."
+    if facts.layout:
+        names = ", ".join(filter(None, facts.layout.sequences))
+        scans = f"one visit's whole scans ({names})" if names else "one whole scan"
+        text += f" A case was {scans}, with one label; nobody chose slices."
     if settings.data.control == "shuffled-labels":
         text += " As a control, labels were permuted between groups."
     return text
@@ -187,6 +197,15 @@ def _split(settings: Settings, facts: MethodFacts) -> str:
 def _inputs(settings: Settings, facts: MethodFacts) -> str:
     pool = settings.pool
     steps = ["contrast-stretched"]
+    if facts.layout:
+        crop = "cropped to the tissue" if pool.crop == "canny" else "left uncropped"
+        crop += f", cut to the region {pool.region}" if pool.region else ""
+        return (
+            "Each scan was scaled by its median tissue signal, and a case's sequences were laid on "
+            f"one {facts.layout.plane} grid by their headers, without registration. Slices under "
+            f"3 mm were averaged to about 4 mm. The volume was {crop} and resampled to "
+            f"{pool.size}×{pool.size} a slice."
+        )
     if pool.crop == "canny":
         steps.append("cropped to the head by Canny edges")
     if pool.region is not None:
@@ -203,6 +222,10 @@ def _inputs(settings: Settings, facts: MethodFacts) -> str:
 
 
 def _augmentation(settings: Settings, facts: MethodFacts) -> str:
+    if facts.layout:
+        several = len(facts.layout.sequences) > 1
+        hidden = ", but sequences were hidden at random in training" if several else ""
+        return f"Scans were not augmented{hidden}."
     augmentation = settings.augmentation
     steps = {
         "horizontal flips": augmentation.flip,
@@ -224,8 +247,9 @@ def _training(settings: Settings, model: str, facts: MethodFacts) -> str:
     if architecture.weights:
         blocks = training.trainable_blocks * architecture.fine_tunes
         network += f", with {blocks} top block(s) trainable" if blocks else ", frozen"
-    if facts.learned_from_masks:
-        network += "; training images' masks taught it where to look, and prediction used none"
+    if facts.components:
+        network += f", on {facts.components} principal components of each fold's training patches"
+    batch = training.cases_a_batch(whole_scans=facts.layout is not None)
     stop = f", stopping after {training.patience} without improvement" if training.patience else ""
     kept = "with the lowest validation loss" if training.keep == "best" else "that came last"
     if unchosen := facts.unchosen:
@@ -235,13 +259,24 @@ def _training(settings: Settings, model: str, facts: MethodFacts) -> str:
     arithmetic = _ARITHMETIC.get(facts.precision, facts.precision)
     text = (
         f"The model was {network}. It was trained in {arithmetic} with cross-entropy and "
-        f"Adam (learning rate {training.learning_rate:.3g}, batch {training.batch_size}, {dropout}"
+        f"Adam (learning rate {training.learning_rate:.3g}, batch {batch}, {dropout}"
         f"seed {training.seed}) for up to {training.epochs} epochs{stop}; "
         f"the epoch {kept} was kept."
     )
     if training.weighting == "balanced":
         text += " Classes, and groups within a class, had equal weight in the loss."
     return text
+
+
+def _outlines(facts: MethodFacts) -> str:
+    if not facts.outlines:
+        return ""
+    return (
+        "A small decoder first learned from the training masks to outline the lesion, with "
+        "cross-entropy and Dice loss, and the classifier read the patches that it found; "
+        "prediction used no mask. The outline's threshold was chosen on validation masks. Dice was "
+        "computed on the original grid, and its interval by a bootstrap over groups."
+    )
 
 
 def _decision(settings: Settings, facts: MethodFacts) -> str:

@@ -11,6 +11,7 @@ from tumorlab.reading.pixels import Window, grey
 from tumorlab.reporting.lettering import drawable, font_for
 
 _TILE, _CAPTION, _HEADING, _GAP = 384, 52, 44, 8
+_MOST_OPAQUE = 0.5
 
 
 def write_sheet(
@@ -39,15 +40,29 @@ def _write(pen: ImageDraw.ImageDraw, place: tuple[int, int], text: str, size: in
     pen.text(place, text, "black", face)
 
 
-def with_heat(pixels: np.ndarray, heat: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
-    """The slice under its explanation, with the mask's outline in green."""
-    colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
-    opacity = 0.6 * heat[..., None]
-    blended = (grey(pixels)[..., None] * (1 - opacity) + colours * opacity).astype(np.uint8)
-    if mask is None:
-        return blended
-    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    return cv2.drawContours(np.ascontiguousarray(blended), outlines, -1, (0, 255, 0), 1)
+def with_heat(
+    pixels: np.ndarray,
+    heat: np.ndarray,
+    mask: np.ndarray | None = None,
+    outline: np.ndarray | None = None,
+) -> np.ndarray:
+    layer = overlay(heat, mask, outline)
+    opacity = layer[..., 3:] / 255
+    return (grey(pixels)[..., None] * (1 - opacity) + layer[..., :3] * opacity).astype(np.uint8)
+
+
+def overlay(heat: np.ndarray, mask: np.ndarray | None, outline: np.ndarray | None) -> np.ndarray:
+    """RGBA: the explanation, the edge of the user's mask in green, and the model's in blue."""
+    levels = (heat * 255).astype(np.uint8)
+    colours = cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)[..., ::-1]
+    layer = np.dstack([colours, (levels * _MOST_OPAQUE).astype(np.uint8)])
+    for marked, colour in ((mask, (0, 255, 0, 255)), (outline, (0, 200, 255, 255))):
+        if marked is not None:
+            edges, _ = cv2.findContours(
+                marked.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
+            )
+            cv2.drawContours(layer, edges, -1, colour, 1 + max(heat.shape) // 600)
+    return layer
 
 
 def with_window(pixels: np.ndarray, window: Window) -> np.ndarray:

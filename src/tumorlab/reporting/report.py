@@ -10,12 +10,12 @@ from tumorlab.reporting.tables import Table, tables_of, with_interval
 from tumorlab.results.result import Result
 
 _CAPTIONS = {
-    "roc": "ROC curve of the test images.",
-    "confusion": "Confusion matrix of the test images.",
+    "roc": "ROC curve of the test set.",
+    "confusion": "Confusion matrix of the test set.",
     "reliability": "Reliability: observed against predicted frequency.",
     "curves": "Loss and accuracy by epoch, a line per fold.",
-    "errors": "The worst errors, with the evidence on the original slice.",
-    "explanations": "Correct answers, with the evidence on the original slice.",
+    "errors": "The worst errors, with the evidence. A mask is green, an outline blue.",
+    "explanations": "Correct answers, with the evidence. A mask is green, an outline blue.",
     "crop": "What the model sees of a slice.",
     "filters": "Oversampled copies of a slice.",
     "augmentation": "Augmented views of a slice.",

@@ -104,6 +104,8 @@ def overview(results: Sequence[Result], name: str = "comparison") -> Table:
         row["Accuracy"] = estimate(metrics, "accuracy")
         row["Majority class"] = f"{metrics['majority_accuracy']:.3f}"
         row |= {HEADINGS[key]: estimate(metrics, key) for key in ("balanced_accuracy", "roc_auc")}
+        if (outlines := metrics.get("outlines")) and outlines["lesions"]:
+            row["Dice"] = estimate(outlines, "dice")
         if time := training_time(result):
             row["Training"] = time
         if published := published_value(result, "accuracy"):
@@ -111,7 +113,9 @@ def overview(results: Sequence[Result], name: str = "comparison") -> Table:
         if result.caveat:
             row["Caveat"] = result.caveat.partition(":")[0]
         rows.append(row)
-    return Table(name, "Test images, with 95% intervals.", rows, details=("Caveat",))
+    return Table(
+        name, f"Test {results[0].about.unit}s, with 95% intervals.", rows, details=("Caveat",)
+    )
 
 
 def differences(comparisons: Sequence[Mapping[str, Any]], name: str, caption: str) -> Table:
@@ -132,12 +136,14 @@ def differences(comparisons: Sequence[Mapping[str, Any]], name: str, caption: st
 def tables_of(result: Result) -> list[Table]:
     """All that is tabulated about one result. Tables without rows are left out."""
     about, metrics = result.about, result.metrics
+    units = f"{about.unit}s"
     tables = {
         "metrics": _metrics(result),
+        "outlines": (f"Outlines of the test {units}, with 95% intervals.", _outlines(result)),
         "classes": (
             "Each class against the others.",
             [
-                {"Class": name, "Images": str(scores["images"])} | _estimates(scores)
+                {"Class": name, units.capitalize(): str(scores["images"])} | _estimates(scores)
                 for name, scores in metrics["per_class"].items()
             ],
         ),
@@ -146,7 +152,7 @@ def tables_of(result: Result) -> list[Table]:
             [{"Step": step, "Count": count} for step, count in about.flow],
         ),
         "characteristics": (
-            "Images by class." if result.caveat else "Patients by class.",
+            f"{units.capitalize()} by class." if result.caveat else "Patients by class.",
             [
                 {"Trait": row.trait, "Level": row.level}
                 | {f"n, {name}": str(row.patients.get(name, 0)) for name in result.classes}
@@ -154,9 +160,13 @@ def tables_of(result: Result) -> list[Table]:
             ],
         ),
         "subgroups": (
-            "Test images by subgroup.",
+            f"Test {units} by subgroup.",
             [
-                {"Trait": row["trait"], "Level": row["level"], "Images": str(row["images"])}
+                {
+                    "Trait": row["trait"],
+                    "Level": row["level"],
+                    units.capitalize(): str(row["images"]),
+                }
                 | _estimates(row)
                 for row in metrics["subgroups"]
             ],
@@ -178,7 +188,7 @@ def tables_of(result: Result) -> list[Table]:
 
 def _metrics(result: Result) -> tuple[str, list[dict[str, str]]]:
     metrics = result.metrics
-    levels = {"Images": metrics}
+    levels = {f"{result.about.unit.capitalize()}s": metrics}
     if metrics["patient_level"]:
         levels["Patients"] = metrics["patient_level"]
     rows = [
@@ -200,6 +210,31 @@ def _metrics(result: Result) -> tuple[str, list[dict[str, str]]]:
         else "Metrics of a class are macro averages."
     )
     return f"Test results with 95% intervals. {basis}", rows
+
+
+def _outlines(result: Result) -> list[dict[str, str]]:
+    if not (found := result.metrics.get("outlines")):
+        return []
+    unit = result.about.unit
+    rows: dict[str, str] = {}
+    if lesions := found["lesions"]:
+        owner = "patient" if result.about.has_patients else "group"
+        rows |= {
+            f"Mean Dice by {owner} ({found['patients']})": estimate(found, "dice"),
+            f"Median Dice by {owner}": f"{found['median_dice']:.3f}",
+            f"Mean Dice by {unit} ({lesions})": estimate(found, "dice_by_case"),
+            "Lesions missed": _share_of(found, "missed", lesions),
+            "Median error in size": f"{found['median_size_error']:.0%}",
+        }
+    if found["volume_bias_ml"] is not None:
+        rows["Mean error in volume, mL (outline − mask)"] = estimate(found, "volume_bias_ml")
+    if healthy := found["healthy"]:
+        rows[f"False outlines on healthy {unit}s"] = _share_of(found, "false_outlines", healthy)
+    return [{"Measure": name, "Result": value} for name, value in rows.items()]
+
+
+def _share_of(metrics: Mapping[str, Any], name: str, count: int) -> str:
+    return f"{round(metrics[name] * count)} of {count}, {estimate(metrics, name)}"
 
 
 def _estimates(metrics: Mapping[str, Any]) -> dict[str, str]:

@@ -31,6 +31,12 @@ class RunFacts(Facts):
     settings: dict[str, Any]
     departures: dict[str, tuple[Any, Any]]
     split_key: str
+    whole_scans: bool = False
+
+    @property
+    def unit(self) -> str:
+        """What gets one answer."""
+        return "case" if self.whole_scans else "image"
 
 
 class PublishedResult(Facts):

@@ -27,6 +27,8 @@ class Result:
 
     `predictions` has a row per test case: image, variant, group, person, fold, threshold, label
     and predicted (class indices), objection (why `predict` would give no class), and p0, p1...
+    Whole scans add key_slices and sequences. Masks add pointed and chance (of the explanation), and
+    outlined, lesion_size, overlap (all in pixels) and voxel_ml, each NaN where unknown.
     `history` has a row per fold and epoch.
     """
 
@@ -83,8 +85,9 @@ class Result:
 
     def write(self) -> None:
         write_json(self.folder / "metrics.json", self.metrics)
+        known = self.predictions.astype(object).where(self.predictions.notna(), None)
         tables = {
-            "predictions": self.predictions.to_dict("list"),
+            "predictions": known.to_dict("list"),
             "history": self.history.to_dict("list"),
         }
         content = {

@@ -19,6 +19,8 @@ def as_list(value: Any) -> Any:
 
 
 BESIDE_THE_RUN = {"experiment", "quick", "tuning", "published", "own_params"}
+# What a whole scan counts for in a batch.
+_SLICES_A_SCAN = 8
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -122,6 +124,9 @@ class TrainingSettings(Section):
     keep: Literal["best", "last"]
     weighting: Literal["balanced", "none"]
     precision: Literal["auto", "float32", "bfloat16"]
+
+    def cases_a_batch(self, *, whole_scans: bool) -> int:
+        return max(1, self.batch_size // _SLICES_A_SCAN) if whole_scans else self.batch_size
 
     @field_validator("models")
     @classmethod

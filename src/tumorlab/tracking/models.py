@@ -14,6 +14,7 @@ from mlflow.types import ColSpec, Schema
 
 from tumorlab.common.errors import InputError
 from tumorlab.results.result import Result, registry_name
+from tumorlab.tracking.columns import columns_of
 from tumorlab.tracking.moves import as_path
 from tumorlab.tracking.runs import Run
 from tumorlab.tracking.store import FAULTS, Store
@@ -33,33 +34,32 @@ class LoggedModel:
     folder: Path | None
 
 
-def package_model(classifier: Path, classes: Sequence[str], folder: Path) -> None:
-    """Make `folder` from a `Classifier` saved in a folder named `classifier`."""
+def package_model(classifier: Path, classes: Sequence[str], folder: Path, *, by_case: bool) -> None:
+    """Make `folder` from a model saved in a folder named `classifier`."""
+    inputs: list[Any] = [ColSpec("binary", "image")]
+    if by_case:
+        inputs += [ColSpec("string", name, required=False) for name in ("case", "sequence")]
     outputs: list[Any] = [
-        ColSpec("long", "input"),
-        ColSpec("string", "volume", required=False),
-        ColSpec("long", "slice", required=False),
-        ColSpec("string", "predicted", required=False),
-        *(ColSpec("double", f"p_{name}", required=False) for name in classes),
-        *(ColSpec("string", name, required=False) for name in ("answered_by", "note", "error")),
+        ColSpec(kind, name, required=name == "input")
+        for name, kind in columns_of(classes, by_case=by_case).items()
     ]
     mlflow.pyfunc.save_model(
         str(folder),
         loader_module="tumorlab.tracking.serving",
         data_path=str(classifier),
         code_paths=[str(Path(__file__).parents[1])],
-        signature=ModelSignature(Schema([ColSpec("binary", "image")]), Schema(outputs)),
+        signature=ModelSignature(Schema(inputs), Schema(outputs)),
         pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
     )
 
 
-def log_model(run: Run, result: Result, name: str) -> LoggedModel:
-    """Log and register the model that `package_model` made. MLflow's own `log_model` would need
-    this run to be the process's active one."""
+def log_model(run: Run, folder: Path, name: str, results: Sequence[Result]) -> LoggedModel:
+    """Log and register the model that `package_model` made for these results. MLflow's own
+    `log_model` would need this run to be the process's active one."""
     client, name = run.client, registry_name(name)
-    tags = {"mlflow.source.name": "tumorlab", "tumorlab.caveat": result.caveat or "none"}
+    tags = {"mlflow.source.name": "tumorlab", "tumorlab.caveat": results[0].caveat or "none"}
     logged = client.create_logged_model(run.store.experiment_id, "model", run.id, tags)
-    client.log_model_artifacts(logged.model_id, str(result.folder / "model"))
+    client.log_model_artifacts(logged.model_id, str(folder))
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
     try:
@@ -67,13 +67,14 @@ def log_model(run: Run, result: Result, name: str) -> LoggedModel:
     except MlflowException as fault:
         if fault.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    description = "\n\n".join(filter(None, [result.caveat, *result.about.notes])) or None
+    notes = dict.fromkeys(note for each in results for note in (each.caveat, *each.about.notes))
+    description = "\n\n".join(filter(None, notes)) or None
     place = logged.artifact_location
     registered = client.create_model_version(
         name, place, run.id, tags, description=description, model_id=logged.model_id
     )
-    folder = as_path(place) if as_path(place).is_dir() else None
-    return LoggedModel(f"models:/{name}/{registered.version}", folder)
+    kept = as_path(place) if as_path(place).is_dir() else None
+    return LoggedModel(f"models:/{name}/{registered.version}", kept)
 
 
 def download_model(store: Store, uri: str) -> Path:

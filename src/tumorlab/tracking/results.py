@@ -49,6 +49,8 @@ def log_result(run: Run, result: Result) -> None:
     metrics = headline_metrics(result.metrics)
     if result.metrics["patient_level"]:
         metrics |= headline_metrics(result.metrics["patient_level"], "patient_")
+    if result.metrics.get("outlines"):
+        metrics |= headline_metrics(result.metrics["outlines"], "outline_")
     run.log(
         params={"model": about.model, "sequence": about.sequence or "none"},
         metrics=metrics,

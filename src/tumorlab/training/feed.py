@@ -2,11 +2,12 @@
 
 import math
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from tumorlab.common import cores
@@ -16,6 +17,7 @@ from tumorlab.common.seeds import seed_of
 from tumorlab.common.workspace import Workspace
 from tumorlab.inputs.augmentation import Augmenter
 from tumorlab.models.backend import ON_GPU, keras, tf
+from tumorlab.models.components import is_tissue
 from tumorlab.models.network import Network, owners_of, slices_of
 from tumorlab.reading import pixel_hash
 from tumorlab.training.task import Cases, Task
@@ -46,46 +48,22 @@ class Fed(NamedTuple):
     owners: np.ndarray
 
 
-class Feed:
-    """`view` numbers an augmented view; None is the image as it is."""
+class Source(ABC):
+    """Of a top's inputs. `view` numbers an augmented view; None is the image as it is."""
 
-    def __init__(self, task: Task, network: Network) -> None:
-        self.cached_views = 0
-        self._task = task
-        self._network = network
-        self._augment = Augmenter(task.augmentation)
-        self._lesions: dict[int | None, np.ndarray] = {}
-        spec = network.input_spec
-        self._shape = [side or 1 for side in spec.shape[1:]]
-        row_bytes = math.prod(self._shape) * spec.dtype.size
-        most = _BLOCK_ROWS if network.trunk else _PIXEL_ROWS
-        self._block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, most))
-        folder = task.feature_cache or Workspace.find().local("features")
-        needed = (len(task.train.slots) * task.views + len(task.validation.slots)) * row_bytes
-        limit = max(4 * _GIGABYTE, _ALL_FOLDS * needed)  # or every epoch would run the trunk anew
-        if gigabytes := os.environ.get("TUMORLAB_CACHE_GB"):
-            limit = float(gigabytes) * _GIGABYTE
-        self._cache, self._has_room = Cache(folder, limit), limit > needed
-        trunk = task.blueprint.described() | {"classes": None, "masks": None}
-        self._trunk_key = digest(
-            trunk, code_digest("models/*.py", "architectures/*.py"), _LIBRARIES
-        )
-        self._views_key = digest(
-            task.augmentation.model_dump(exclude={"views"}),
-            task.data_seed,
-            code_digest("inputs/augmentation.py", "common/seeds.py", "training/feed.py"),
-        )
+    cached_views = 0
+    block: int  # slices to load at a time
+
+    @abstractmethod
+    def load(self, cases: Cases, rows: np.ndarray, view: int | None) -> np.ndarray: ...
 
     def batches(
         self, cases: Cases, order: np.ndarray, size: int, view: int | None
     ) -> Iterator[Fed]:
         """Batches of `size` cases. The next block of them loads meanwhile."""
-        blocks = _blocks(order, size * max(1, int(self._block / cases.sizes.mean()) // size))
+        blocks = _blocks(order, size * max(1, int(self.block / cases.sizes.mean()) // size))
         slices = [slices_of(cases.sizes, block) for block in blocks]
-        loads = (
-            cores.loader().submit(self._load, cases.slots[at], cases.names[at], view)
-            for at in slices
-        )
+        loads = (cores.loader().submit(self.load, cases, at, view) for at in slices)
         loading = next(loads)
         for block, at in zip(blocks, slices, strict=True):
             inputs, first = loading.result(), 0
@@ -96,27 +74,56 @@ class Feed:
                 yield Fed(batch, at[own], inputs[own], owners)
                 first = own.stop
 
+    def in_order(self, cases: Cases, view: int | None = None) -> Iterator[Fed]:
+        size = max(1, int(self.block / cases.sizes.mean()))
+        return self.batches(cases, np.arange(len(cases)), size, view)
+
+
+class Feed(Source):
+    def __init__(self, task: Task, network: Network) -> None:
+        self._task = task
+        self._network = network
+        self._augment = Augmenter(task.augmentation)
+        self._shape, self._kind = network.embedded
+        row_bytes = math.prod(self._shape) * np.dtype(self._kind).itemsize
+        most = _BLOCK_ROWS if network.trunk else _PIXEL_ROWS
+        self.block = int(np.clip(_BLOCK_BYTES // row_bytes, 1, most))
+        self.folder = task.feature_cache or Workspace.find().local("features")
+        pictures = len(task.train.slots) * max(1, task.views) + len(task.validation.slots)
+        needed = pictures * row_bytes
+        limit = max(4 * _GIGABYTE, _ALL_FOLDS * needed)  # or every epoch would run the trunk anew
+        if gigabytes := os.environ.get("TUMORLAB_CACHE_GB"):
+            limit = float(gigabytes) * _GIGABYTE
+        self.cache, self._has_room = Cache(self.folder, limit), limit > needed
+        trunk = replace(task.blueprint, classes=0, masks=False, components=0).described()
+        trunk["sequences"] = task.blueprint.sequences
+        self._trunk_key = digest(
+            trunk, code_digest("models/*.py", "architectures/*.py"), _LIBRARIES
+        )
+        self._views_key = digest(
+            task.augmentation.model_dump(exclude={"views"}),
+            task.data_seed,
+            code_digest("inputs/augmentation.py", "common/seeds.py", "training/feed.py"),
+        )
+
     def fill_cache(self, views: int, on_progress: Callable[[int, int], object]) -> int:
         """Run the trunk on all that the first `views` epochs read. Returns how many training
         pictures were new. `on_progress` hears those done, and those to do."""
         task, missing = self._task, []
         if self._network.trunk is None or not self._has_room:
             return 0
-        for cases, view in [(task.validation, None), *((task.train, v) for v in range(views))]:
-            known = self._cache.has(self._keys(self._pictures(cases.names, view)))
+        seen = [(task.train, task.view_in(epoch)) for epoch in range(1, max(1, views) + 1)]
+        for cases, view in [(task.validation, None), *seen]:
+            known = self.cache.has(self._keys(self._pictures(cases.names, view)))
             missing += [
                 (cases, view, at) for at in _blocks(np.flatnonzero(~np.array(known)), _FILLED)
             ]
         done, total = 0, sum(len(at) for *_, at in missing)
         for cases, view, at in missing:
-            self._load(cases.slots[at], cases.names[at], view)
+            self.load(cases, at, view)
             done += len(at)
             on_progress(done, total)
-        return sum(len(at) for _, view, at in missing if view is not None)
-
-    def unchanged(self, cases: Cases) -> Iterator[Fed]:
-        size = max(1, int(self._block / cases.sizes.mean()))
-        return self.batches(cases, np.arange(len(cases)), size, None)
+        return sum(len(at) for cases, _, at in missing if cases is task.train)
 
     def embed(self, images: np.ndarray) -> np.ndarray:
         """As `Network.embed`, through the cache."""
@@ -124,28 +131,24 @@ class Feed:
             return images
         return self._features([pixel_hash(image) for image in images], lambda at: images[at])
 
-    def lesions(self, rows: np.ndarray, view: int | None) -> np.ndarray:
-        """(rows, grid, grid): the share of each cell that is lesion, in this view of these training
-        slices. All 0 for one without a mask."""
-        grid, lesions = self._network.lesion_grid, self._task.lesions
-        if lesions is None:
-            return np.zeros((len(rows), grid, grid), np.float32)
-        if view not in self._lesions:
-            shares = self._lesions[view] = np.zeros((len(lesions.slots), grid, grid), np.uint8)
-            for block in _blocks(np.flatnonzero(lesions.slots >= 0), _BLOCK_ROWS):
-                names = self._task.train.names[block]
-                masks = self._pixels(lesions.slots[block], names, view, masks=True)
-                shares[block] = [
-                    cv2.resize(mask[..., 0], (grid, grid), interpolation=cv2.INTER_AREA)
-                    for mask in masks
-                ]
-        return self._lesions[view][rows] / np.float32(255)
-
-    def _load(self, slots: np.ndarray, names: np.ndarray, view: int | None) -> np.ndarray:
+    def load(self, cases: Cases, rows: np.ndarray, view: int | None) -> np.ndarray:
+        """The trunk's features of these slices, or without a trunk their pixels."""
         if self._network.trunk is None:
-            return self._pixels(slots, names, view)
-        pictures = self._pictures(names, view)
-        return self._features(pictures, lambda at: self._pixels(slots[at], names[at], view))
+            return self.pixels(cases, rows, view)
+        pictures = self._pictures(cases.names[rows], view)
+        return self._features(pictures, lambda at: self.pixels(cases, rows[at], view))
+
+    def pixels(self, cases: Cases, rows: np.ndarray, view: int | None) -> np.ndarray:
+        images = self._task.images[cases.slots[rows]]
+        return self._viewed(images, cases.names[rows], view, self._augment)
+
+    def masks(self, cases: Cases, rows: np.ndarray, view: int | None) -> np.ndarray:
+        """uint8 (rows, size, size, 1), and black for a slice without one."""
+        task, slots = self._task, cases.lesions[rows]
+        masks = np.zeros((len(rows), task.blueprint.size, task.blueprint.size, 1), np.uint8)
+        if task.masks is not None:
+            masks[slots >= 0] = task.masks[slots[slots >= 0]]
+        return self._viewed(masks, cases.names[rows], view, self._augment.mask)
 
     def _pictures(self, names: np.ndarray, view: int | None) -> list[str]:
         if view is None:
@@ -159,25 +162,37 @@ class Feed:
         self, pictures: Sequence[str], pixels_at: Callable[[list[int]], np.ndarray]
     ) -> np.ndarray:
         keys = self._keys(pictures)
-        found = self._cache.read(keys)
+        found = self.cache.read(keys)
         self.cached_views += sum(key in found for key in keys)
         if missing := {key: index for index, key in enumerate(keys) if key not in found}:
             features = self._network.embed(pixels_at(list(missing.values())))
-            computed = {
-                key: memoryview(row.tobytes()) for key, row in zip(missing, features, strict=True)
-            }
-            self._cache.write(computed)
+            computed = dict(zip(missing, map(self._packed, features), strict=True))
+            self.cache.write(computed)
             found |= computed
-        dtype = self._network.input_spec.dtype.as_numpy_dtype
-        return np.frombuffer(b"".join(found[key] for key in keys), dtype).reshape(-1, *self._shape)
+        return self._unpacked([found[key] for key in keys])
 
-    def _pixels(
-        self, slots: np.ndarray, names: np.ndarray, view: int | None, *, masks: bool = False
+    def _packed(self, features: np.ndarray) -> memoryview:
+        """Of patches, only those that are not air, after a byte for each that says so."""
+        if not self._network.patches:
+            return memoryview(features.tobytes())
+        patches = features.reshape(-1, self._network.patches[1])
+        kept = is_tissue(patches)
+        return memoryview(kept.tobytes() + patches[kept].tobytes())
+
+    def _unpacked(self, entries: Sequence[memoryview]) -> np.ndarray:
+        if not self._network.patches:
+            return np.frombuffer(b"".join(entries), self._kind).reshape(-1, *self._shape)
+        features, width = np.zeros((len(entries), *self._shape), np.int8), self._network.patches[1]
+        for patches, entry in zip(features.reshape(len(entries), -1, width), entries, strict=True):
+            kept = np.frombuffer(entry, bool, len(patches))
+            patches[kept] = np.frombuffer(entry, np.int8, offset=len(patches)).reshape(-1, width)
+        return features
+
+    def _viewed(
+        self, images: np.ndarray, names: np.ndarray, view: int | None, augment: Callable
     ) -> np.ndarray:
-        images = self._task.images[slots]
         if view is not None:
             seeds = [seed_of("view", name, view, self._task.data_seed) for name in names]
-            augment = self._augment.mask if masks else self._augment
             for index, augmented in enumerate(cores.threads().map(augment, images, seeds)):
                 images[index] = augmented
         return images

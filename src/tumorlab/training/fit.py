@@ -8,8 +8,10 @@ import numpy as np
 
 from tumorlab.common.seeds import generator
 from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
-from tumorlab.training.feed import Feed
+from tumorlab.training.condensed import condensed_for
+from tumorlab.training.feed import Feed, Source
 from tumorlab.training.pace import Pace
+from tumorlab.training.sequence_dropout import kept_sequences
 from tumorlab.training.task import Cases, Fitted, Task
 from tumorlab.training.trainer import Batch, Trainer, trainer_for
 
@@ -41,9 +43,14 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False, pace: Pace | None
     pace.begin(task)
     # Of the views that this fit is sure to reach. The time counts for its first epoch.
     fresh = feed.fill_cache(min(task.views, 1 + (settings.patience or task.views)), pace.passed)
+    source: Source = feed
+    settled: dict[str, np.ndarray] = {}
+    if task.blueprint.components:
+        source = condensed = condensed_for(task, trainer.network, feed, pace.outlined)
+        settled = condensed.weights
     while not fitted.finished:
         epoch = len(fitted.history) + 1
-        record, probabilities = _run_epoch(task, trainer, feed, epoch, pace)
+        record, probabilities = _run_epoch(task, trainer, source, epoch, pace)
         only_just_cached = min(fresh, record["cached_images"])
         record["cached_images"] -= only_just_cached
         fresh -= only_just_cached
@@ -53,7 +60,7 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False, pace: Pace | None
         best = min((past["validation_loss"] for past in fitted.history), default=np.inf)
         fitted.history.append(record)
         if settings.keep == "last" or record["validation_loss"] < best:
-            fitted.weights = trainer.network.weights()
+            fitted.weights = trainer.network.weights() | settled
             fitted.validation_probabilities = probabilities
             fitted.kept_epoch = epoch
         best_epoch = 1 + np.argmin([past["validation_loss"] for past in fitted.history])
@@ -76,29 +83,31 @@ def stratified_order(labels: np.ndarray, random: np.random.Generator) -> np.ndar
 
 
 def _run_epoch(
-    task: Task, trainer: Trainer, feed: Feed, epoch: int, pace: Pace
+    task: Task, trainer: Trainer, feed: Source, epoch: int, pace: Pace
 ) -> tuple[dict[str, Any], np.ndarray]:
     cached_before = feed.cached_views
     settings, train, network = task.training, task.train, trainer.network
     random = generator("epoch", settings.seed, task.fold, epoch)
-    view = (epoch - 1) % task.views
+    view, blueprint = task.view_in(epoch), task.blueprint
     seen = np.empty((len(train), task.blueprint.classes), np.float32)
     order = stratified_order(train.labels, random)
-    for fed in pace.timed(feed.batches(train, order, settings.batch_size, view)):
+    for fed in pace.timed(feed.batches(train, order, task.batch_size, view)):
         kept = random.random((len(fed.slices), network.dropout_width)) >= settings.dropout
+        if blueprint.sequences > 1:
+            sequences = kept_sequences(len(fed.cases), blueprint.sequences, random)
+            kept &= sequences[fed.owners].repeat(blueprint.components, axis=1)
         batch = Batch(
             inputs=fed.inputs,
             dropout_factors=kept / np.float32(1 - settings.dropout),
-            lesions=feed.lesions(fed.slices, view),
             owners=fed.owners,
             labels=train.labels[fed.cases],
             # A short last batch counts for its few cases, not for a whole batch of noise.
-            weights=train.weights[fed.cases] / np.float32(min(settings.batch_size, len(train))),
+            weights=train.weights[fed.cases] / np.float32(min(task.batch_size, len(train))),
         )
         seen[fed.cases] = trainer.step(batch)
     cached = feed.cached_views - cached_before
     validation = np.concatenate(
-        [trainer.probabilities(fed.inputs, fed.owners) for fed in feed.unchanged(task.validation)]
+        [trainer.probabilities(fed.inputs, fed.owners) for fed in feed.in_order(task.validation)]
     )
     loss, accuracy = _loss_and_accuracy(seen, train)
     validation_loss, validation_accuracy = _loss_and_accuracy(validation, task.validation)

@@ -14,12 +14,13 @@ _VALIDATION_COST = 1 / 3  # of a training image's
 
 
 class Pace:
-    """`on_pass` hears the pictures that the trunk has done, and those to do, before an epoch."""
+    """`on_work` hears, in words, how far the work before a fold's first epoch has come."""
 
     def __init__(
-        self, tasks: Sequence[Task], on_pass: Callable[[int, int], object] = lambda *counts: None
+        self, tasks: Sequence[Task], on_work: Callable[[str], object] = lambda text: None
     ) -> None:
-        self._tasks, self._on_pass = list(tasks), on_pass
+        self._tasks, self._on_work = list(tasks), on_work
+        self._outliner_began = self._outliner_seconds = self._outliner_left = 0.0
         self._at, self._began = 0, 0.0
         self._epochs_taken: dict[int, int] = {}
         self._epoch_seconds = self._pass_seconds = 0.0
@@ -41,7 +42,16 @@ class Pace:
             missing = min(1, total / max(1, now - earlier))
             self._later_passes = missing * (_pictures(self._tasks) - now)
         self._passes_left = total - done
-        self._on_pass(done, total)
+        noun = "slices" if self._tasks[self._at].blueprint.whole_scans else "views"
+        self._on_work(f"first look at {done:,} of {total:,} {noun}")
+
+    def outlined(self, done: int, total: int) -> None:
+        if done == 1:
+            self._outliner_began = time.perf_counter()
+            return
+        step = (time.perf_counter() - self._outliner_began) / (done - 1)
+        self._outliner_seconds, self._outliner_left = step * total, step * (total - done)
+        self._on_work(f"learning to outline, step {done:,} of {total:,}")
 
     def timed(self, batches: Iterable[Item]) -> Iterator[Item]:
         """An epoch's batches. A model's first ones also compile its steps, and do not count."""
@@ -68,11 +78,14 @@ class Pace:
         epochs = max(0, expected - len(history))
         epochs += len(self._tasks[self._at + 1 :]) * mean([*earlier, expected])
         passes = self._passes_left + self._later_passes
-        return epochs * self._epoch_seconds + passes * self._pass_seconds
+        outlining = self._outliner_left + self._outliner_seconds * len(self._tasks[self._at + 1 :])
+        return epochs * self._epoch_seconds + passes * self._pass_seconds + outlining
 
 
 def _pictures(tasks: Sequence[Task]) -> int:
     """The views and the validation images of these folds, each counted once."""
     trained = {name for task in tasks for name in task.train.names}
     validated = {name for task in tasks for name in task.validation.names}
+    if any(task.blueprint.whole_scans for task in tasks):
+        return len(trained | validated)
     return len(trained) * max((task.views for task in tasks), default=0) + len(validated)

@@ -1,5 +1,6 @@
 """The unit of work. A task holds no user's paths and no test row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tumorlab.common.files import code_digest, digest
+from tumorlab.inputs.pool import Pool
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.precision import choose_precision
 from tumorlab.settings.schema import AugmentationSettings, TrainingSettings
@@ -18,25 +20,19 @@ class Images(Protocol):
     def __getitem__(self, slots: np.ndarray, /) -> np.ndarray: ...
 
 
-def by_case(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
-    """The rows with each case's slices together, and the number of slices in each case. Every
-    oversampled variant of a case is a case of its own."""
-    numbers = table.groupby(["case", "variant"], sort=False).ngroup().to_numpy()
-    return table.iloc[np.argsort(numbers, kind="stable")], np.bincount(numbers)
-
-
-def case_rows(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each case, in the order of `by_case`: that of its first slice."""
-    return table.drop_duplicates(["case", "variant"])
+# In place of a mask's slot.
+UNKNOWN, NO_LESION = -1, -2
 
 
 @dataclass(frozen=True)
 class Cases:
-    """`slots` and `names` are by slice: which stored image, and which variant of it. `sizes`,
-    `labels` and `weights` are by case."""
+    """By slice: `slots` and `names` say which stored image, and which variant of it, and `lesions`
+    and `lesion_names` which stored mask. `sizes`, `labels` and `weights` are by case."""
 
     slots: np.ndarray
     names: np.ndarray
+    lesions: np.ndarray
+    lesion_names: np.ndarray
     sizes: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
@@ -44,36 +40,43 @@ class Cases:
     def __len__(self) -> int:
         return len(self.sizes)
 
+    def blocks(self, slices: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Runs of cases with about so many slices: the cases' positions, and their slices'."""
+        ends = np.cumsum(self.sizes)
+        for block in np.array_split(np.arange(len(self)), min(len(self), -(-ends[-1] // slices))):
+            yield block, np.arange(ends[block[0]] - self.sizes[block[0]], ends[block[-1]])
+
     @classmethod
-    def of(cls, table: pd.DataFrame, classes: tuple[str, ...], *, balanced: bool = False) -> Self:
-        """If `balanced`, every class weighs the same, and within a class every group."""
-        (slices, sizes), cases = by_case(table), case_rows(table)
-        weights = pd.Series(1.0, cases.index)
+    def of(
+        cls,
+        rows: pd.DataFrame,
+        pool: Pool,
+        classes: tuple[str, ...],
+        *,
+        balanced: bool = False,
+        lesion_free: str | None = None,
+    ) -> Self:
+        """Rows of the pool. If `balanced`, every class weighs the same, and within a class every
+        group. A case without a mask may have a lesion, unless its class is `lesion_free`."""
+        weights = pd.Series(1.0, rows.index)
         if balanced:
-            weights /= cases.groupby(["label", "group"]).slot.transform("size")
-            weights /= weights.groupby(cases.label).transform("sum")
+            weights /= rows.groupby(["label", "group"]).slot.transform("size")
+            weights /= weights.groupby(rows.label).transform("sum")
+        sizes = rows.slices.to_numpy()
+        slices = rows.iloc[np.repeat(np.arange(len(rows)), sizes)]
+        within = np.arange(len(slices)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        slots = slices.slot.to_numpy() + within
+        unmasked = np.where(slices.label == lesion_free, NO_LESION, UNKNOWN)
+        lesions = np.where(slices.lesion_slot >= 0, slices.lesion_slot + within, unmasked)
         return cls(
-            slices.slot.to_numpy(),
-            (slices.content + "/" + slices.variant.astype(str)).to_numpy(str),
+            slots,
+            np.char.add(pool.contents[slots], ("/" + slices.variant.astype(str)).to_numpy(str)),
+            lesions,
+            np.r_[pool.mask_contents, ["none", ""]][lesions],
             sizes,
-            cases.label.map(classes.index).to_numpy(np.int32),
+            rows.label.map(classes.index).to_numpy(np.int32),
             (weights / weights.mean()).to_numpy(np.float32),
         )
-
-
-@dataclass(frozen=True)
-class Lesions:
-    """The stored masks of the training slices: the slot -1 and the name "" where there is none."""
-
-    slots: np.ndarray
-    names: np.ndarray
-
-    @classmethod
-    def of(cls, table: pd.DataFrame) -> Self | None:
-        if (table.lesion_slot < 0).all():
-            return None
-        slices, _ = by_case(table)
-        return cls(slices.lesion_slot.to_numpy(), slices.lesion_content.to_numpy(str))
 
 
 @dataclass(frozen=True)
@@ -87,17 +90,22 @@ class Task:
     train: Cases
     validation: Cases
     checkpoints: Path | None = None
-    lesions: Lesions | None = None
+    masks: Images | None = None
     feature_cache: Path | None = None  # None: that of the machine where it runs
 
     @cached_property
     def key(self) -> str:
         """Equal for tasks with the same result."""
-        code = code_digest(
-            *(f"{name}/*.py" for name in ("models", "architectures", "kernels", "training")),
-            "inputs/augmentation.py",
-        )
-        return digest(self.identity, self.blueprint.described(), code)
+        return digest(self.identity, self.blueprint.described(), _code())
+
+    @cached_property
+    def condenser_key(self) -> str:
+        """Equal for tasks that differ only in how the top is trained."""
+        parts = [(p.names, p.lesion_names, p.sizes) for p in (self.train, self.validation)]
+        rows = [[each.tolist() for each in part] for part in parts]
+        drawn = self.training.seed, self.data_seed, self.fold, self.views
+        network = self.blueprint.described() | {"classes": None}
+        return digest(network, rows, drawn, self.augmentation.model_dump(), _code())
 
     @property
     def identity(self) -> str:
@@ -106,8 +114,8 @@ class Task:
             [part.names.tolist(), part.labels.tolist(), part.weights.tolist()]
             for part in (self.train, self.validation)
         ]
-        if self.lesions:
-            rows.append(self.lesions.names.tolist())
+        if self.blueprint.outlines:
+            rows += [part.lesion_names.tolist() for part in (self.train, self.validation)]
         rows += [p.sizes.tolist() for p in (self.train, self.validation) if p.sizes.max() > 1]
         settings = [self.training.model_dump(exclude={"models"}), self.augmentation.model_dump()]
         # A study goes on when a release only computes the same network in a faster way.
@@ -120,8 +128,17 @@ class Task:
 
     @property
     def views(self) -> int:
-        """Of each training image, if all epochs run."""
+        """Of each training image, if all epochs run. A whole scan has its many slices instead."""
+        if self.blueprint.whole_scans:
+            return 0
         return min(self.training.epochs, int(self.augmentation.views or self.training.epochs))
+
+    @property
+    def batch_size(self) -> int:
+        return self.training.cases_a_batch(whole_scans=self.blueprint.whole_scans)
+
+    def view_in(self, epoch: int) -> int | None:
+        return (epoch - 1) % self.views if self.views else None
 
     @property
     def checkpoint(self) -> Path | None:
@@ -130,19 +147,30 @@ class Task:
     def portable(self) -> Self:
         """For another machine: with its own images in memory, and no folder of this one."""
         slots = np.union1d(self.train.slots, self.validation.slots)
-        lesions = self.lesions
-        if lesions:
-            slots = np.union1d(slots, lesions.slots[lesions.slots >= 0])
-            moved = np.where(lesions.slots < 0, -1, np.searchsorted(slots, lesions.slots))
-            lesions = replace(lesions, slots=moved)
+        masked = np.union1d(self.train.lesions, self.validation.lesions)
+        masked = masked[masked >= 0]
         train, validation = (
-            replace(part, slots=np.searchsorted(slots, part.slots))
+            replace(
+                part,
+                slots=np.searchsorted(slots, part.slots),
+                lesions=np.where(part.lesions < 0, part.lesions, masked.searchsorted(part.lesions)),
+            )
             for part in (self.train, self.validation)
         )
-        parts: dict[str, Any] = {"train": train, "validation": validation, "lesions": lesions}
         return replace(
-            self, images=self.images[slots], checkpoints=None, feature_cache=None, **parts
+            self,
+            images=self.images[slots],
+            masks=None if self.masks is None else self.masks[masked],
+            train=train,
+            validation=validation,
+            checkpoints=None,
+            feature_cache=None,
         )
+
+
+def _code() -> str:
+    packages = (f"{name}/*.py" for name in ("models", "architectures", "kernels", "training"))
+    return code_digest(*packages, "inputs/augmentation.py")
 
 
 @dataclass

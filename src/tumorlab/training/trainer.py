@@ -8,27 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tumorlab.common import cores
-from tumorlab.models.backend import ON_GPU, keras, tf
+from tumorlab.models.backend import ON_GPU, compiled, tf
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.models.network import Tensor, case_logits, compiled
+from tumorlab.models.network import Tensor, case_logits
 from tumorlab.models.own_network import from_function
 from tumorlab.models.registry import build_network
+from tumorlab.training.adam import Adam, drawn_kernels
 
-# The papers' Adam, which are Keras's defaults.
-_BETA_1, _BETA_2 = 0.9, 0.999
 _LARGE_TOP = 2_000_000
 _STEM_BYTES = 2**28  # of activations that wait for the backward pass
-# A lesion covers few cells, so that the mean loss over all cells is small beside the class's.
-_LESION_WEIGHT = 30
 
 
 class Batch(NamedTuple):
-    """The first four are by slice: `lesions` are the shares of each cell that a lesion covers, and
-    `owners` each slice's case, from 0. `labels` and `weights` are by case."""
+    """The first three are by slice: `owners` are each slice's case, from 0. `labels` and `weights`
+    are by case."""
 
     inputs: Tensor
     dropout_factors: Tensor
-    lesions: Tensor
     owners: Tensor
     labels: Tensor
     weights: Tensor
@@ -38,7 +34,7 @@ class Batch(NamedTuple):
         for cases in np.array_split(np.arange(len(self.labels)), min(count, len(self.labels))):
             own = slice(*np.searchsorted(self.owners, [cases[0], cases[-1] + 1]))
             owners = self.owners[own] - np.int32(cases[0])
-            by_slice = self.inputs[own], self.dropout_factors[own], self.lesions[own], owners
+            by_slice = self.inputs[own], self.dropout_factors[own], owners
             yield Batch(*by_slice, self.labels[cases], self.weights[cases])
 
 
@@ -48,15 +44,8 @@ class Trainer:
         self.network = build_network(blueprint)
         top = self.network.top
         self._built_weights = self.network.weights()
-        self._variables = [variable.value for variable in top.trainable_variables]
         names = {id(variable): name for name, variable in self.network.variables.items()}
-        self._adam = {
-            f"{moment}/{names[id(variable)]}": tf.Variable(tf.zeros(variable.shape))
-            for moment in ("mean", "square")
-            for variable in top.trainable_variables
-        }
-        self._steps = tf.Variable(0.0)
-        self._rate_and_epsilon = tf.Variable([0.0, 0.0])
+        self._adam = Adam({names[id(each)]: each for each in top.trainable_variables})
         # TensorFlow computes `_stepped`: all of the top, or what follows the stem.
         self._stem, self._stepped = None, self.network
         if self.network.stem_end and blueprint.precision == "float32" and not ON_GPU:
@@ -69,12 +58,11 @@ class Trainer:
         batch = Batch(
             self._stepped.input_spec,
             tf.TensorSpec((None, self.network.dropout_width)),
-            tf.TensorSpec((None, self.network.lesion_grid, self.network.lesion_grid)),
             tf.TensorSpec((None,), tf.int32),
             tf.TensorSpec((None,), tf.int32),
             tf.TensorSpec((None,)),
         )
-        gradients = [tf.TensorSpec(variable.shape) for variable in self._variables]
+        gradients = self._adam.gradient_specs
         if self._shard is None:
             self._whole_step = compiled(self._learn, *batch)
         else:
@@ -82,24 +70,19 @@ class Trainer:
             self._add = compiled(
                 lambda sums, more: list(map(tf.add, sums, more)), gradients, gradients
             )
-            self._apply_step = compiled(self._apply, gradients)
+            self._apply_step = compiled(self._adam.apply, gradients)
 
     def start(self, random: np.random.Generator, learning_rate: float, epsilon: float) -> None:
         """As if newly built: pretrained weights restored, the others drawn from `random`."""
         self.network.assign(self._starting_weights(random))
-        for variable in (*self._adam.values(), self._steps):
-            variable.assign(tf.zeros_like(variable))
-        self._rate_and_epsilon.assign([learning_rate, epsilon])
+        self._adam.start(learning_rate, epsilon)
 
     def state(self) -> dict[str, np.ndarray]:
-        adam = {name: np.asarray(variable.numpy()) for name, variable in self._adam.items()}
-        return self.network.weights() | adam | {"steps": self._steps.numpy().reshape(1)}
+        return self.network.weights() | self._adam.state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.network.assign(state)
-        for name, variable in self._adam.items():
-            variable.assign(state[name])
-        self._steps.assign(state["steps"][0])
+        self._adam.restore(state)
 
     def step(self, batch: Batch) -> np.ndarray:
         """One update on the batch's weighted sum of losses. Returns the probabilities before it."""
@@ -132,13 +115,7 @@ class Trainer:
         if self.blueprint.own:
             fresh = from_function(self.blueprint, int(random.integers(2**31)))
             return dict(zip(self.network.variables, fresh.variables, strict=True))
-        weights = dict(self._built_weights)
-        for layer in self.network.top.layers:
-            initializer = getattr(layer, "kernel_initializer", None)
-            if isinstance(initializer, keras.initializers.VarianceScaling):
-                seeded = initializer.get_config() | {"seed": int(random.integers(2**31))}
-                weights[layer.kernel.path] = type(initializer)(**seeded)(layer.kernel.shape)
-        return weights
+        return self._built_weights | drawn_kernels(self.network.top, random)
 
     def _shard_size(self) -> int | None:
         # A user's model may normalise by the whole batch, or keep state from step to step.
@@ -159,51 +136,18 @@ class Trainer:
                 tape.watch(batch.inputs)
                 sources.insert(0, batch.inputs)
             outputs = self._stepped.forward(batch.inputs, batch.dropout_factors, training=True)
-            logits = case_logits(outputs.logits, batch.owners)
+            logits = case_logits(outputs.logits, outputs.log_weight, batch.owners)
             losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch.labels, logits)
-            if outputs.lesion is not None:
-                by_slice = _lesion_losses(batch.lesions, outputs.lesion[..., 0])
-                losses += tf.math.segment_mean(by_slice, batch.owners)
             loss = tf.reduce_sum(losses * batch.weights)
             for penalty in self.network.top.losses:
                 loss += tf.cast(tf.reduce_sum(penalty), tf.float32)
         gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
         return list(map(tf.convert_to_tensor, gradients)), tf.nn.softmax(logits)
 
-    def _apply(self, gradients: list[Tensor]) -> None:
-        # keras.optimizers.Adam's update, by the fused kernel: one pass over each weight, not ten.
-        steps = self._steps.assign_add(1)
-        moments = list(self._adam.values())
-        means, squares = moments[: len(gradients)], moments[len(gradients) :]
-        for variable, mean, square, gradient in zip(
-            self._variables, means, squares, gradients, strict=True
-        ):
-            tf.raw_ops.ResourceApplyAdam(
-                var=variable.handle,
-                m=mean.handle,
-                v=square.handle,
-                beta1_power=_BETA_1**steps,
-                beta2_power=_BETA_2**steps,
-                lr=self._rate_and_epsilon[0],
-                beta1=_BETA_1,
-                beta2=_BETA_2,
-                epsilon=self._rate_and_epsilon[1],
-                grad=gradient,
-            )
-        for weight in self.network.top.trainable_variables:
-            if weight.constraint:
-                weight.assign(weight.constraint(weight))
-
     def _learn(self, *batch: Tensor) -> Tensor:
         gradients, probabilities = self._gradients(*batch)
-        self._apply(gradients)
+        self._adam.apply(gradients)
         return probabilities
-
-
-def _lesion_losses(shares: Tensor, logits: Tensor) -> Tensor:
-    """An image without a mask teaches nothing: it may have a lesion that nobody outlined."""
-    losses = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(shares, logits), (1, 2))
-    return _LESION_WEIGHT * losses * tf.sign(tf.reduce_max(shares, (1, 2)))
 
 
 _current: list[Trainer] = []

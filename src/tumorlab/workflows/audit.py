@@ -6,6 +6,7 @@ from tumorlab.auditing.audit import Audit
 from tumorlab.common.progress import Notifier
 from tumorlab.common.workspace import Workspace
 from tumorlab.inputs.prepared import prepare
+from tumorlab.models.registry import read_whole_scans
 from tumorlab.ownership import check_out, publishing, purposes
 from tumorlab.reporting.audit_page import write_audit
 from tumorlab.settings.schema import Settings
@@ -15,7 +16,8 @@ def run_audit(
     settings: Settings, out: Path | None, workspace: Workspace, notify: Notifier
 ) -> tuple[Audit, Path]:
     """The audit and its page, which shows real paths and so stays local unless `out` is given."""
-    prepared = prepare(settings, workspace, notify, only_to_audit=True)
+    whole_scans = read_whole_scans(settings.training.models)
+    prepared = prepare(settings, workspace, notify, only_to_audit=True, whole_scans=whole_scans)
     folder = out or workspace.local(f"audits/{prepared.fingerprint[:8]}")
     check_out(folder, purposes.AUDIT, prepared.inputs)
     with publishing(folder, purposes.AUDIT) as draft:

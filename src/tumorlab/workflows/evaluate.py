@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from tumorlab.common.errors import InputError
 from tumorlab.experiments.outputs import copy_result, prediction_table, work_folder
 from tumorlab.experiments.session import Finished, Outcome, Session
 from tumorlab.inputs.prepared import prepare
@@ -17,26 +18,48 @@ def evaluate(model: str, settings: Settings, session: Session, *, match_patients
     folder, out = locate_classifier(model, session.workspace), session.out
 
     # Imported here, so that a wrong name is refused without the wait for TensorFlow.
-    from tumorlab.experiments.outside import describe_outside, in_sequence, refuse_overlap
-    from tumorlab.experiments.scoring import predict_rows, write_result
-    from tumorlab.inference.saving import load_classifier
+    from tumorlab.experiments.outside import (
+        describe_outside,
+        in_sequence,
+        in_sequences,
+        refuse_overlap,
+    )
+    from tumorlab.experiments.scoring import write_result
+    from tumorlab.experiments.testing import Tester
+    from tumorlab.inference.combined import Combined
+    from tumorlab.inference.saving import load_model
 
-    classifier = load_classifier(folder)
-    prepared = prepare(settings, session.workspace, session.notify, classes=classifier.classes)
-    prepared = in_sequence(prepared, classifier.about.sequence)
+    classifier = load_model(folder)
+    if isinstance(classifier, Combined):
+        raise InputError(
+            f"{model} combines a model for each of {', '.join(classifier.parts)}. Evaluate each of "
+            "those; they lie beside it."
+        )
+    prepared = prepare(
+        settings,
+        session.workspace,
+        session.notify,
+        classes=classifier.classes,
+        whole_scans=classifier.layout is not None,
+    )
+    if classifier.layout:
+        prepared = in_sequences(prepared, classifier)
+    else:
+        prepared = in_sequence(prepared, classifier.about.sequence)
     refuse_overlap(prepared, classifier.about.trained_on, match_patients)
     if out:
         check_out(out, purposes.EVALUATION, [*prepared.inputs, folder.parents[1]])
     about, cohort = describe_outside(prepared, classifier, match_patients), prepared.cohort
     rows = cohort.table.assign(row=cohort.table.index, variant=0, filters="", fold=1)
+    tester = Tester(prepared, classifier)
     with (
         work_folder(session.workspace, about.configuration) as work,
         start_run(session.store, f"evaluate {about.name}") as run,
     ):
         with session.notify.step(f"Predicting with {about.name}") as advance:
-            predictions = predict_rows(rows, cohort, classifier, advance=advance)
+            predictions = tester.predictions(rows, advance)
         history = pd.DataFrame()
-        result = write_result(work, prepared, classifier, predictions, about, history, run.store)
+        result = write_result(work, tester, predictions, about, history, run.store)
         named = prediction_table(result, cohort)
         if out:
             local = {} if session.anonymous else {"predictions.csv": named}

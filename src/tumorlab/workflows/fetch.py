@@ -12,7 +12,7 @@ from tumorlab.common.files import digest, replacing, write_json
 from tumorlab.common.progress import Notifier
 from tumorlab.common.workspace import Workspace
 from tumorlab.datasets.sources import NAMES, is_earlier_demo, locate
-from tumorlab.models.registry import model_digest
+from tumorlab.models.registry import model_digest, read_whole_scans
 from tumorlab.settings.loading import own_experiments
 from tumorlab.settings.pipeline import outside_settings, read_pipeline
 from tumorlab.settings.schema import Settings
@@ -39,7 +39,8 @@ def fetch_and_list(
         scored_as = digest(its_settings.flat(), named.other_hospital)
         outside = [scored_as, *_fetched(its_settings, raw, workspace, notify)]
     used = settings.model_dump(mode="json", exclude={"own_params", "tuning"})
-    write_json(manifests / "images.json", [digest(used["data"], used["pool"]), *images])
+    prepared_as = digest(used["data"], used["pool"], read_whole_scans(settings.training.models))
+    write_json(manifests / "images.json", [prepared_as, *images])
     models = {name: model_digest(name) for name in settings.training.models}
     write_json(manifests / "models.json", {"settings": digest(used), "code": models})
     write_json(manifests / "outside.json", outside)

@@ -17,7 +17,9 @@ def evaluate_outside(trained: Settings, results: Path, session: Session) -> list
     outside = read_pipeline(trained.own_params).outside[trained.experiment]
     settings, found = outside_settings(trained, outside), results_in(results)
     classes = tuple(found[0].about.classes)
-    sequences = set(prepare(settings, session.workspace, classes=classes).cohort.table.sequence)
+    whole_scans = found[0].about.whole_scans
+    prepared = prepare(settings, session.workspace, classes=classes, whole_scans=whole_scans)
+    sequences = set(prepared.cohort.table.sequence)
     several = len({result.about.sequence for result in found}) > 1
     outcomes = []
     for result in found:

@@ -1,32 +1,28 @@
 """`predict`: a saved model on files that have no labels."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
-from PIL import Image
 
 from tumorlab.cohorts.entries import some
+from tumorlab.cohorts.found_masks import set_masks_apart
 from tumorlab.common.errors import InputError, listing
 from tumorlab.common.files import write_csv
 from tumorlab.common.progress import Notifier
 from tumorlab.common.workspace import Workspace
-from tumorlab.inference.patients import patient_names, patient_table, pick_scans
-from tumorlab.inference.scope import Scope
 from tumorlab.ownership import check_out, publishing, purposes
-from tumorlab.reading import Found, Scan, Slice, find_scans, read_parallel
+from tumorlab.predicting.patients import pick_scans
+from tumorlab.predicting.request import Request
+from tumorlab.reading import Found, find_scans
 from tumorlab.reading.archives import is_archive, unpacking
-from tumorlab.reading.sequences import sequence_in_name
-from tumorlab.reporting.pictures import with_heat
 from tumorlab.tracking.locating import locate_classifier
 
 if TYPE_CHECKING:
     from tumorlab.inference.classifier import Classifier
+    from tumorlab.inference.combined import Combined
 
 
 def predict(
@@ -37,9 +33,11 @@ def predict(
     notify: Notifier,
     *,
     explain: bool,
+    outline: bool,
     sequence: str | None,
-) -> tuple[pd.DataFrame, pd.DataFrame, Path, list[str]]:
-    """The rows of the slices and of the patients, their folder, and the unreadable files."""
+) -> tuple[pd.DataFrame, pd.DataFrame, Path, list[str], bool]:
+    """The rows of the slices and of the patients, their folder, the unreadable files, and whether
+    the model answers by case."""
     folder = locate_classifier(model, workspace)
     with ExitStack() as stack:
         unpacked = stack.enter_context(unpacking(workspace))
@@ -51,88 +49,65 @@ def predict(
         # The default place is hidden, so it is never read, even where it lies inside an input.
         check_out(target, purposes.PREDICTIONS, [*inputs, folder.parents[1]] if out else [])
 
-        from tumorlab.inference.saving import load_classifier
+        from tumorlab.inference.combined import Combined
+        from tumorlab.inference.saving import load_model
+        from tumorlab.inference.uploads import answers_by_case
 
-        classifier = load_classifier(folder)
-        scans = _to_predict(found, classifier.scope, pick=not sequence)
+        loaded = load_model(folder)
+        parts = list(loaded.parts.values()) if isinstance(loaded, Combined) else [loaded]
+        if outline and not all(part.blueprint.outlines for part in parts):
+            raise InputError(
+                "This model cannot outline, because it did not learn that from masks. Train dinov2 "
+                "on a cohort in which some cases have masks, or leave --outline out."
+            )
         draft = stack.enter_context(publishing(target, purposes.PREDICTIONS))
-        readable = _readable(scans, problems)
-        slices = _slice_table(
-            classifier, scans, readable, sequence, draft if explain else None, notify
+        request = Request(
+            set(inputs), draft, explain, outline, sequence, notify, unpacked, problems
         )
-        if slices.empty:
+        slices, patients = _tables(loaded, found, request)
+        if patients.empty:
             raise InputError(f"These files could not be read, and have no row:{listing(problems)}")
-        for column in ("path", "scan", "case"):
-            slices[column] = slices[column].map(unpacked.as_given)
-        if explain:
-            slices["explanation"] = [str(target / name) for name in slices.explanation]
-        patients = patient_table(slices, classifier.scope, classifier.classes)
-        slices = slices.drop(columns="case")
+        for table in (slices, patients):
+            for column in table.columns.intersection(["path", "scan", "case", "key_slices"]):
+                table[column] = table[column].map(unpacked.as_given, na_action="ignore")
+        if "explanation" in slices:
+            slices["explanation"] = slices.explanation.map(
+                lambda name: str(target / name), na_action="ignore"
+            )
+        by_case = answers_by_case(loaded)
+        slices = slices if by_case else slices.drop(columns="case")
         write_csv(draft / "predictions.csv", slices)
         write_csv(draft / "patients.csv", patients)
     for reason, count in found.passed_over.items():
         notify.say(f"Passed over: {reason} ({count})")
-    for scan in scans:
+    for scan in found.scans:
         if scan.gaps:
             gaps = some(map(str, scan.gaps))
             notify.warn(f"Slices are missing from {unpacked.as_given(scan.title)}: {gaps}.")
-    for note in classifier.about.notes:
+    for note in dict.fromkeys(note for part in parts for note in part.about.notes):
         notify.warn(f"About this model's training. {note}")
-    return slices, patients, target, list(map(unpacked.as_given, problems))
+    return slices, patients, target, list(map(unpacked.as_given, problems)), by_case
 
 
-def _to_predict(found: Found, scope: Scope, *, pick: bool) -> list[Scan]:
-    scans = pick_scans(found.scans, scope) if pick else found.scans
-    if others := len(found.scans) - len(scans):
-        found.passed_over["series of another sequence or plane than the model's"] = others
+def _tables(
+    model: "Classifier | Combined", found: Found, request: Request
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    from tumorlab.inference.combined import Combined
+    from tumorlab.predicting.combined import predict_combined
+    from tumorlab.predicting.slices import predict_slices
+    from tumorlab.predicting.whole import predict_whole
+
     if found.outlines:
         found.passed_over["outlines"] = len(found.outlines)
-    return scans
-
-
-def _readable(scans: Sequence[Scan], problems: list[str]) -> Iterator[tuple[Scan, Slice]]:
-    def read(scan: Scan) -> list[tuple[Scan, Slice]]:
-        try:
-            return [(scan, piece) for piece in scan.read()]
-        except InputError as error:
-            problems.append(str(error))
-            return []
-
-    return chain.from_iterable(read_parallel(read, scans))
-
-
-def _slice_table(
-    classifier: "Classifier",
-    scans: Sequence[Scan],
-    slices: Iterator[tuple[Scan, Slice]],
-    sequence: str | None,
-    pictures: Path | None,
-    notify: Notifier,
-) -> pd.DataFrame:
-    from tumorlab.inference.prediction import Case, answer_cases
-
-    told = {scan: sequence_in_name(sequence) if sequence else scan.sequence for scan in scans}
-    cases = (Case.of_slice((scan, piece), piece, told[scan]) for scan, piece in slices)
-    rows: list[dict[str, Any]] = []
-    names, total = patient_names(scans), sum(scan.count for scan in scans)
-    with notify.step(f"Predicting with {classifier.about.name}") as advance:
-        for case, answer in answer_cases(classifier, cases, explain=bool(pictures)):
-            scan, piece = case.origin
-            path = scan.slice_path(piece.number)
-            row = {"path": path, "label": piece.label} | answer.as_row(classifier.classes)
-            row |= {"patient": names[scan] if scan.patient else "", "scan": scan.title}
-            row |= {"slice": piece.number, "instance": piece.instance, "note": row.pop("note")}
-            if pictures:
-                number, heat = len(rows) + 1, answer.heats[0]
-                row["explanation"] = _save_explanation(pictures, number, path, piece, heat)
-            rows.append(row | {"case": names[scan]})
-            advance(len(rows), total, f"{len(rows)} of {total} slices")
-    return pd.DataFrame(rows).astype({"slice": "Int64"}) if rows else pd.DataFrame()
-
-
-def _save_explanation(folder: Path, number: int, path: str, piece: Slice, heat: np.ndarray) -> str:
-    name = re.sub(r"[^\w.-]+", "-", Path(path).name)[:100]
-    file = folder / "explanations" / f"{number:05}-{name}.png"
-    file.parent.mkdir(exist_ok=True)
-    Image.fromarray(with_heat(piece.pixels, heat)).save(file, compress_level=2)
-    return str(file.relative_to(folder))
+    if isinstance(model, Combined):
+        return predict_combined(model, found.scans, request)
+    if model.layout:
+        # Alone, what looks like a mask is answered, with the reason why it gets no class.
+        scans = set_masks_apart(found)[0] or found.scans
+        if masks := len(found.scans) - len(scans):
+            found.passed_over["masks, which no prediction uses"] = masks
+        return predict_whole(model, scans, request)
+    scans = found.scans if request.sequence else pick_scans(found.scans, model.scope)
+    if others := len(found.scans) - len(scans):
+        found.passed_over["series of another sequence or plane than the model's"] = others
+    return predict_slices(model, scans, request)

@@ -8,6 +8,8 @@ from tumorlab.inputs.prepared import pool_of, prepare
 from tumorlab.settings.schema import Settings
 
 
-def prepare_pool(settings: Settings, folder: Path, workspace: Workspace, notify: Notifier) -> None:
-    pool = pool_of(prepare(settings, workspace, notify), folder)
-    notify.say(f"{len(pool.originals)} images, {len(pool.trainable)} to train on, in {folder}")
+def prepare_pool(
+    settings: Settings, folder: Path, workspace: Workspace, notify: Notifier, *, whole_scans: bool
+) -> None:
+    pool = pool_of(prepare(settings, workspace, notify, whole_scans=whole_scans), folder)
+    notify.say(f"{len(pool.originals)} cases, {len(pool.trainable)} to train on, in {folder}")

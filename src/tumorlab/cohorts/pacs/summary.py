@@ -62,8 +62,9 @@ class ImportSummary:
                 lines += [f"{title} ({len(items)}):", *(f"  {item}" for item in items)]
         if self.volumes_without_slices:
             lines.append(
-                f"No slices are chosen for {self.volumes_without_slices} series. Before training, "
-                "fill in the series table's slices column (8-12), or state a rule (middle:3)."
+                f"No slices are chosen for {self.volumes_without_slices} series, so `train` takes "
+                "them whole. For the papers' models, fill in the series table's slices column "
+                "(8-12), or state a rule (middle:3)."
             )
         if "" in self.patients:
             lines.append("The spreadsheet has no label. Choose a column later, with --target.")

@@ -16,15 +16,19 @@ _KEY_SLICES = 5
 
 
 def patient_names(scans: Sequence[Scan]) -> dict[Scan, str]:
-    """The patient that a file names, or else the file, series or volume itself. A wrong merge
-    would hide a person's answer, so any other birth date is another case."""
+    """The patient that a file names, or else the file, series or volume itself."""
+    return {scan: name or scan.title for scan, name in tagged_names(scans).items()}
+
+
+def tagged_names(scans: Sequence[Scan]) -> dict[Scan, str]:
+    """A wrong merge would hide a person's answer, so any other birth date is another patient."""
     births: dict[str, list[str]] = defaultdict(list)
     names = {}
     for scan, patient in zip(scans, tagged_patients(scans), strict=True):
         if patient and birth_of(scan) and birth_of(scan) not in births[patient]:
             births[patient].append(birth_of(scan))
         place = births[patient].index(birth_of(scan)) if birth_of(scan) in births[patient] else 0
-        names[scan] = f"{patient} ({place + 1})" if place else patient or scan.title
+        names[scan] = f"{patient} ({place + 1})" if place else patient
     return names
 
 

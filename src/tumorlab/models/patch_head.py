@@ -1,0 +1,75 @@
+"""A top that scores every patch, since a tumour is a small part of a scan."""
+
+import math
+
+from tumorlab.models import components
+from tumorlab.models.backend import keras
+from tumorlab.models.blueprint import Blueprint
+from tumorlab.models.condenser import ATTENTION_STEP
+from tumorlab.models.network import Tensor, top_model
+
+layers, ops = keras.layers, keras.ops
+
+# Chosen on validation images.
+_GAIN = 3
+_HIDDEN = 32
+_REACH = 5  # patches
+_FAINT = 4  # minus the logarithm of the least probability that counts as a lesion
+
+
+def patch_head(blueprint: Blueprint, grid: int, width: int, step: float) -> keras.Model:
+    """A class's logit is a soft maximum of its patches' scores, each weighed by the attention
+    that it gets. The trunk gives `width` features a patch, in steps of `step`."""
+    if blueprint.components:
+        width, step = blueprint.condensed_width, components.STEP
+    channels = width + 1 if blueprint.components else width
+    features = keras.Input((grid, grid, channels), dtype="int8", name="features")
+    factors = keras.Input((width,), name="dropout_factors")
+    x = ops.cast(features[..., :width], "float32") * (factors[:, None, None] * (step * _GAIN))
+
+    weighed, log_attention = {}, -math.log(grid**2)
+    if blueprint.components:
+        logs = ops.cast(features[..., width:], "float32") * ATTENTION_STEP
+        weighed["log_weight"] = ops.logsumexp(logs, axis=(1, 2))
+        log_attention = _log_shares(logs)
+    elif blueprint.masks:
+        log_attention = _log_shares(_locator_of_format_1(x))
+
+    units = 1 if blueprint.classes == 2 else blueprint.classes
+    scores = _from_zero(units, "output")(x) + log_attention
+    if blueprint.outlines:
+        # That a lesion was found at all tells the healthy from the others.
+        scores += _from_zero(units, "certainty")(ops.maximum(logs + _FAINT, 0) * _GAIN)
+    elif blueprint.components:
+        # With nothing to say where the lesion is, a linear score mistakes too much for one.
+        hidden = layers.Dense(_HIDDEN, activation="relu", name="hidden")(x)
+        scores += _from_zero(units, "hidden_output")(hidden)
+    logits = ops.logsumexp(scores, axis=(1, 2))
+    if blueprint.outlines:
+        logits += ops.sum(_from_zero(units, "surroundings")(x) * _around(logs), axis=(1, 2))
+    if blueprint.classes > 2:
+        # The kinds of tumour also differ in where they grow, which the whole slice shows.
+        context = _from_zero(units, "context", use_bias=False)
+        logits += context(ops.mean(x, axis=(1, 2)))
+    shares = ops.exp(_log_shares(scores))
+    return top_model(features, factors, logits=logits, last_map=shares, **weighed)
+
+
+def _around(log_attention: Tensor) -> Tensor:
+    """Each patch's share in what borders on the lesion: a tumour's kind shows in what it pushes."""
+    inside = ops.exp(log_attention)
+    near = ops.average_pool(inside, _REACH, 1, "same") * (1 - inside)
+    return near / (ops.sum(near, axis=(1, 2), keepdims=True) + 1e-6)
+
+
+def _from_zero(units: int, name: str, *, use_bias: bool = True) -> keras.Layer:
+    return layers.Dense(units, kernel_initializer="zeros", use_bias=use_bias, name=name)
+
+
+def _locator_of_format_1(x: Tensor) -> Tensor:
+    hidden = layers.Dense(_HIDDEN, activation="relu", name="locator_hidden")(x)
+    return ops.log_sigmoid(layers.Dense(1, name="locator")(hidden))
+
+
+def _log_shares(scores: Tensor) -> Tensor:
+    return scores - ops.logsumexp(scores, axis=(1, 2), keepdims=True)

@@ -1,0 +1,1 @@
+"""From a user's new files to tables of answers, outlines and pages."""
