@@ -11,7 +11,7 @@ from tumorlab.common import cache
 from tumorlab.common.workspace import Workspace
 from tumorlab.models.backend import keras
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.models.network import case_logits, weights_of
+from tumorlab.models.network import Outputs, case_logits, weights_of
 from tumorlab.settings.loading import load_settings
 from tumorlab.training.fit import fit, stratified_order
 from tumorlab.training.task import Cases, Task
@@ -144,9 +144,19 @@ def test_a_task_keeps_the_identity_by_which_stored_studies_are_found(monkeypatch
 
 def test_a_case_of_one_has_exactly_its_slices_logits_and_a_larger_one_a_soft_maximum():
     logits = np.array([[0, -3.7], [0, 9], [0, -9], [0, -9], [0, 80.1]], np.float32)
-    pooled = case_logits(logits, np.zeros((5, 1), "f"), np.array([0, 1, 1, 1, 2])).numpy()
+    outputs, owners = (
+        Outputs(logits, None, np.zeros((5, 1), "f"), np.zeros((5, 0, 2))),
+        [0, 1, 1, 1, 2],
+    )
+    pooled = case_logits(outputs, owners).numpy()
     np.testing.assert_array_equal(pooled[[0, 2]], logits[[0, 4]])
     assert pooled[1] == pytest.approx([0, 9 - np.log(3)], abs=1e-5)
+
+    peaks = np.array([[1, 3], [8, 0], [6, 5], [2, 1], [-4, -2]], "f")[..., None] * np.float32(
+        [0, 1]
+    )
+    mixed = case_logits(outputs._replace(peaks=peaks), owners).numpy()
+    assert 2 * mixed[:, 1] - pooled[:, 1] == pytest.approx([2, 7, -3], abs=1e-4)
 
 
 def test_shards_keep_cases_whole_and_give_the_whole_batchs_step():

@@ -31,7 +31,9 @@ class CohortOptions(Surroundings, total=False):
     traits: Annotated[
         str | Sequence[str] | None, "Further columns of the table that may be logged, with commas."
     ]
-    slices: Annotated[str | None, "A volume's slices: mask, all, middle or middle:N."]
+    slices: Annotated[
+        str | None, "Learn from chosen slices, not whole scans: mask, all, middle or middle:N."
+    ]
     segment: Annotated[
         str | Sequence[str] | None,
         "The segments of a mask that are the lesion: names or numbers with commas, all or none.",

@@ -18,7 +18,7 @@ from tumorlab.reading.masks import Mask, lay_mask
 from tumorlab.reading.sequences import sequence_in_name
 from tumorlab.reading.whole import Volume, read_volume
 
-_SERIES_WORD = re.compile(r"\d{1,4}|[23]d|tra|mr|series\d*")
+_SERIES_WORD = re.compile(r"\d{1,4}|[23]d|tra|mr|series\d*|pre|post|ga?d|ce|fs|[tf]?se|gre|ffe")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +64,10 @@ class Examination:
 
 
 def sort_into_cases(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """By patient and visit. Where a sequence then comes twice, folders and file names divide
-    further. Scans that nothing divides stay together."""
+    """By patient and visit. Where a sequence then comes twice, folders, traits and file names
+    divide further. Scans that nothing divides stay together."""
     cases = _divided([list(entries)], _visit)
-    for key in (_folders, _name_without_sequence):
+    for key in (_folders, _traits, _name_without_sequence):
         repeating = [case for case in cases if repeats_a_sequence(case)]
         cases = [case for case in cases if not repeats_a_sequence(case)] + _divided(repeating, key)
     order = {id(entry): place for place, entry in enumerate(entries)}
@@ -124,6 +124,11 @@ def _folders(entry: Entry) -> Hashable:
     if entry.scan.header.tags:
         return None if entry.patient else PurePosixPath(entry.path).parent.parent
     return tuple(name for name in home_of(entry) if name.lower() != entry.sequence)
+
+
+def _traits(entry: Entry) -> Hashable:
+    """An imported cohort's visits differ in little but their year and the patient's age."""
+    return entry.traits.get("year"), entry.traits.get("age")
 
 
 def _prefix(entry: Entry) -> tuple[str, ...]:

@@ -25,7 +25,6 @@ from tumorlab.inference.saving import save_classifier
 from tumorlab.results.about import About
 from tumorlab.results.result import Result
 from tumorlab.tracking.models import package_model
-from tumorlab.training.condensed import forget_condensed
 from tumorlab.training.feed import Feed
 from tumorlab.training.task import Fitted, Task
 from tumorlab.training.trainer import trainer_for
@@ -40,7 +39,6 @@ def finish_arm(
     session: Session,
 ) -> Result:
     """Write the model and the result into `folder`."""
-    forget_condensed()
     shutil.rmtree(folder, ignore_errors=True)
     members = [_member(design, arm, *each) for each in zip(design.folds, tasks, fits, strict=True)]
     about = describe_arm(design, arm, tasks, [member.calibration for member in members])

@@ -28,8 +28,7 @@ from tumorlab.training.task import Cases, Task
 
 FEWEST_TO_CHOOSE = 5
 _USUAL_VIEWS = 4
-# Of each sequence, and of all together where masks keep a model from fitting noise.
-_COMPONENTS, _WITH_MASKS = 128, 384
+_COMPONENTS_OF_SCANS, _COMPONENTS_OF_SLICES = 128, 384
 _TAKEN_NAMES = {*ARCHITECTURES, "tables", "studies", "summary", "reproduction"}
 
 
@@ -227,7 +226,7 @@ def _blueprint(
     blocks = training.trainable_blocks if architecture.fine_tunes else 0
     precision = choose_precision(training.precision, architecture.on_processor)
     masks, whole_scans = masks and architecture.learns_from_masks, pool.layout is not None
-    components = _COMPONENTS if masks or whole_scans else 0
-    if masks:
-        components = max(components, _WITH_MASKS // (pool.images.channels if whole_scans else 1))
+    components = _COMPONENTS_OF_SLICES if masks else 0
+    if whole_scans:
+        components = _COMPONENTS_OF_SCANS
     return Blueprint(model, *shape, blocks, precision, None, masks, whole_scans, components)

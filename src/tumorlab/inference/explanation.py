@@ -29,7 +29,7 @@ class Explainer:
         features = tf.cast(features, self._network.top.inputs[0].dtype)
         with tf.GradientTape() as tape:
             tape.watch(features)
-            logits, last_map, _ = self._network.infer(features)
+            logits, last_map, *_ = self._network.infer(features)
             lead = tf.gather(logits, targets, batch_dims=1) - tf.reduce_mean(logits, axis=1)
         gradient = tape.gradient(lead, last_map)
         products = tf.cast(gradient, tf.float32) * tf.cast(last_map, tf.float32)

@@ -20,15 +20,17 @@ Weights = Mapping[str, np.ndarray]
 # Every piece has this many images, padded if need be, so that an image's features never depend
 # on the images that came with it.
 _PIECE = 64 if ON_GPU else 4
+_NO_PATCH = -1e9
 
 
 class Outputs(NamedTuple):
     """For each slice: a logit a class, the last feature map, and the logarithm of its weight
-    among its case's slices."""
+    among its case's slices. `peaks` (slices, count, classes) are its patches' highest scores."""
 
     logits: Tensor
     last_map: Tensor = None
     log_weight: Tensor = None
+    peaks: Tensor = None
 
 
 @dataclass
@@ -139,7 +141,9 @@ class Network:
         return Outputs(*map(np.concatenate, zip(*done, strict=True)))
 
     def case_probabilities(self, outputs: Outputs, owners: np.ndarray) -> np.ndarray:
-        return self._by_case(outputs.logits, outputs.log_weight, owners.astype(np.int32)).numpy()
+        return self._by_case(
+            outputs._replace(last_map=np.zeros(0, np.float32)), owners.astype(np.int32)
+        ).numpy()
 
     def infer(self, features: Tensor) -> Outputs:
         """Without dropout."""
@@ -153,11 +157,15 @@ class Network:
             outputs = Outputs(**self.top(features, training=training))
         if outputs.log_weight is None:
             outputs = outputs._replace(log_weight=tf.zeros_like(outputs.logits[:, :1]))
+        if outputs.peaks is None:
+            outputs = outputs._replace(peaks=outputs.logits[:, None][:, :0])
         if outputs.logits.shape[-1] > 1:
             return outputs
         # A sigmoid unit is a softmax over its logit and zero.
-        both = tf.concat([tf.zeros_like(outputs.logits), outputs.logits], axis=-1)
-        return outputs._replace(logits=both)
+        logits, peaks = (
+            tf.concat([tf.zeros_like(each), each], -1) for each in (outputs.logits, outputs.peaks)
+        )
+        return outputs._replace(logits=logits, peaks=peaks)
 
     @cached_property
     def _outputs(self) -> Callable[[np.ndarray], Outputs]:
@@ -169,14 +177,19 @@ class Network:
 
     @cached_property
     def _by_case(self) -> Callable[..., Tensor]:
-        def run(slice_logits: Tensor, log_weight: Tensor, owners: Tensor) -> Tensor:
-            logits = case_logits(slice_logits, log_weight, owners)
+        def run(outputs: Outputs, owners: Tensor) -> Tensor:
+            logits = case_logits(outputs, owners)
             # A network that diverged knows nothing, and is then reported as collapsed.
             finite = tf.reduce_all(tf.math.is_finite(logits), axis=-1, keepdims=True)
             return tf.nn.softmax(tf.where(finite, logits, 0.0))
 
-        by_slice = tf.TensorSpec((None, None))
-        return compiled(run, by_slice, by_slice, tf.TensorSpec((None,), tf.int32))
+        count = self.top.output["peaks"].shape[1] if "peaks" in self.top.output else 0
+        by_slice, peaks = tf.TensorSpec((None, None)), tf.TensorSpec((None, count, None))
+        return compiled(
+            run,
+            Outputs(by_slice, tf.TensorSpec((0,)), by_slice, peaks),
+            tf.TensorSpec((None,), tf.int32),
+        )
 
     @cached_property
     def _frozen_trunk(self) -> Callable[[np.ndarray], list[Tensor]]:
@@ -193,11 +206,25 @@ class Network:
         return compiled(run, tf.TensorSpec((_PIECE, *trunk.input_shape[1:]), tf.uint8))
 
 
-def case_logits(logits: Tensor, log_weight: Tensor, owners: Tensor) -> Tensor:
+def case_logits(outputs: Outputs, owners: Tensor) -> Tensor:
     """A soft maximum over each case's slices, since a lesion is in few of them. For a case of one
     it is that slice's logits. `owners` run upwards from 0."""
-    log_share = log_weight - tf.gather(_log_sums(log_weight, owners), owners)
-    return _log_sums(logits + log_share, owners)
+    log_share = outputs.log_weight - tf.gather(_log_sums(outputs.log_weight, owners), owners)
+    logits = _log_sums(outputs.logits + log_share, owners)
+    if not (count := outputs.peaks.shape[1]):
+        return logits
+    # Among thousands of patches, the soft maximum comes to rest on a single one. The mean of the
+    # highest makes it learn from more of the lesion, and a stray patch count for less.
+    return (logits + tf.reduce_mean(highest(outputs.peaks, owners, count), axis=-1)) / 2
+
+
+def highest(peaks: Tensor, owners: Tensor, count: int) -> Tensor:
+    """(cases, classes, count) of the slices' `peaks`, and far below 0 where a case has too few."""
+    padded = tf.RaggedTensor.from_value_rowids(peaks, owners, validate=False).to_tensor(_NO_PATCH)
+    cases, _, _, classes = tf.unstack(tf.shape(padded))
+    by_class = tf.reshape(tf.einsum("cspk->cksp", padded), [cases, classes, -1])
+    enough = tf.pad(by_class, [(0, 0), (0, 0), (0, count)], constant_values=_NO_PATCH)
+    return tf.math.top_k(enough, count).values
 
 
 def _log_sums(logs: Tensor, owners: Tensor) -> Tensor:

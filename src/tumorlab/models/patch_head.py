@@ -13,6 +13,7 @@ layers, ops = keras.layers, keras.ops
 # Chosen on validation images.
 _GAIN = 3
 _HIDDEN = 32
+_PEAK_SHARE = 0.034  # of one slice's patches
 _REACH = 5  # patches
 _FAINT = 4  # minus the logarithm of the least probability that counts as a lesion
 
@@ -25,12 +26,13 @@ def patch_head(blueprint: Blueprint, grid: int, width: int, step: float) -> kera
     channels = width + 1 if blueprint.components else width
     features = keras.Input((grid, grid, channels), dtype="int8", name="features")
     factors = keras.Input((width,), name="dropout_factors")
-    x = ops.cast(features[..., :width], "float32") * (factors[:, None, None] * (step * _GAIN))
+    described = features[..., :width] if blueprint.components else features
+    x = ops.cast(described, "float32") * (factors[:, None, None] * (step * _GAIN))
 
-    weighed, log_attention = {}, -math.log(grid**2)
+    for_the_case, log_attention = {}, -math.log(grid**2)
     if blueprint.components:
         logs = ops.cast(features[..., width:], "float32") * ATTENTION_STEP
-        weighed["log_weight"] = ops.logsumexp(logs, axis=(1, 2))
+        for_the_case["log_weight"] = ops.logsumexp(logs, axis=(1, 2))
         log_attention = _log_shares(logs)
     elif blueprint.masks:
         log_attention = _log_shares(_locator_of_format_1(x))
@@ -44,6 +46,9 @@ def patch_head(blueprint: Blueprint, grid: int, width: int, step: float) -> kera
         # With nothing to say where the lesion is, a linear score mistakes too much for one.
         hidden = layers.Dense(_HIDDEN, activation="relu", name="hidden")(x)
         scores += _from_zero(units, "hidden_output")(hidden)
+        plain = ops.reshape(scores - log_attention + logs, (-1, grid**2, units))
+        highest, _ = ops.top_k(ops.swapaxes(plain, 1, 2), math.ceil(_PEAK_SHARE * grid**2))
+        for_the_case["peaks"] = ops.swapaxes(highest, 1, 2)
     logits = ops.logsumexp(scores, axis=(1, 2))
     if blueprint.outlines:
         logits += ops.sum(_from_zero(units, "surroundings")(x) * _around(logs), axis=(1, 2))
@@ -52,7 +57,7 @@ def patch_head(blueprint: Blueprint, grid: int, width: int, step: float) -> kera
         context = _from_zero(units, "context", use_bias=False)
         logits += context(ops.mean(x, axis=(1, 2)))
     shares = ops.exp(_log_shares(scores))
-    return top_model(features, factors, logits=logits, last_map=shares, **weighed)
+    return top_model(features, factors, logits=logits, last_map=shares, **for_the_case)
 
 
 def _around(log_attention: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import PurePosixPath
 
 import pandas as pd
@@ -34,7 +33,7 @@ def predict_combined(
     tables = [pd.DataFrame({"path": unknown, "scan": unknown, "note": model.unknown_sequence})]
     for name, own in by_part.items():
         assert name is not None
-        slices, _ = predict_slices(model.parts[name], own, replace(request, sequence=None))
+        slices, _ = predict_slices(model.parts[name], own, request)
         tables.append(slices.assign(sequence=name))
     slices = pd.concat(reversed(tables), ignore_index=True)
     slices["case"] = slices.scan.map(cases)

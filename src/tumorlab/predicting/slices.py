@@ -52,9 +52,9 @@ def predict_slices(
         return pd.DataFrame(), pd.DataFrame()
     slices = _table(list(chain.from_iterable(rows.values())))
     patients = patient_table(slices, classifier.scope, classifier.classes)
-    return slices, patients.join(
-        pd.DataFrame.from_dict(files, orient="index"), on="case"
-    ) if files else patients
+    if files:
+        patients = patients.join(pd.DataFrame.from_dict(files, orient="index"), on="case")
+    return slices, patients
 
 
 def _questions(

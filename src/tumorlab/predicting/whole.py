@@ -22,6 +22,8 @@ from tumorlab.reporting.case_page import Shown
 
 Row = dict[str, Any]
 
+_BY_CASE = "The model answers for the whole case, in patients.csv."
+
 
 def predict_whole(
     classifier: Classifier, scans: Sequence[Scan], request: Request
@@ -55,7 +57,8 @@ def predict_whole(
     table = pd.DataFrame([rows[name] for name in cases if name in rows])
     columns = [*dict.fromkeys([*always, *table.columns.drop("note", errors="ignore")]), "note"]
     by_slice = pd.DataFrame(slices, columns=["path", "case", "scan", "slice", "key_rank"])
-    return by_slice.astype({"key_rank": "Int64"}), table.reindex(columns=columns)
+    by_slice = by_slice.astype({"key_rank": "Int64"}).assign(predicted=None, note=_BY_CASE)
+    return by_slice, table.reindex(columns=columns)
 
 
 def _cases(

@@ -87,16 +87,16 @@ def _fit_components(task: Task, feed: Feed, width: int) -> Components:
         patches = feed.load(task.train, block, task.view_in(1)).reshape(-1, len(samples), width)
         for sequence, sample in enumerate(samples):
             tissue = np.flatnonzero(is_tissue(patches[:, sequence]))
-            sample.append(
-                patches[random.permutation(tissue)[: _SAMPLED_PATCHES // len(blocks)], sequence]
-            )
+            drawn = random.permutation(tissue)[: _SAMPLED_PATCHES // len(blocks)]
+            sample.append(patches[drawn, sequence])
     return Components.of(list(map(np.concatenate, samples)), task.blueprint.components)
 
 
 _recent: OrderedDict[str, Condensed] = OrderedDict()
 
 
-def condensed_for(task: Task, network: Network, feed: Feed, on_step: OnStep) -> Condensed:
+def kept_condensed(task: Task, network: Network, feed: Feed, on_step: OnStep) -> Condensed:
+    """For a task that will come again with other settings."""
     key = f"{feed.folder}/{task.condenser_key}"
     if key not in _recent:
         while len(_recent) >= _KEPT:

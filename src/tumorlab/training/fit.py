@@ -8,7 +8,7 @@ import numpy as np
 
 from tumorlab.common.seeds import generator
 from tumorlab.training.checkpoint import load_checkpoint, save_checkpoint
-from tumorlab.training.condensed import condensed_for
+from tumorlab.training.condensed import Condensed, kept_condensed
 from tumorlab.training.feed import Feed, Source
 from tumorlab.training.pace import Pace
 from tumorlab.training.sequence_dropout import kept_sequences
@@ -23,7 +23,13 @@ _SMALLEST_PROBABILITY = 1e-7
 _WEIGHTS_PER_SECOND = 400_000
 
 
-def fit(task: Task, on_epoch: OnEpoch = lambda history: False, pace: Pace | None = None) -> Fitted:
+def fit(
+    task: Task,
+    on_epoch: OnEpoch = lambda history: False,
+    pace: Pace | None = None,
+    *,
+    is_trial: bool = False,
+) -> Fitted:
     """`pace` hears how fast the trunk and the steps go."""
     pace = pace or Pace([task])
     settings = task.training
@@ -46,7 +52,8 @@ def fit(task: Task, on_epoch: OnEpoch = lambda history: False, pace: Pace | None
     source: Source = feed
     settled: dict[str, np.ndarray] = {}
     if task.blueprint.components:
-        source = condensed = condensed_for(task, trainer.network, feed, pace.outlined)
+        condense = kept_condensed if is_trial else Condensed
+        source = condensed = condense(task, trainer.network, feed, pace.outlined)
         settled = condensed.weights
     while not fitted.finished:
         epoch = len(fitted.history) + 1

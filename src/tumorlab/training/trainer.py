@@ -10,11 +10,12 @@ import numpy as np
 from tumorlab.common import cores
 from tumorlab.models.backend import ON_GPU, compiled, tf
 from tumorlab.models.blueprint import Blueprint
-from tumorlab.models.network import Tensor, case_logits
+from tumorlab.models.network import Tensor, case_logits, highest
 from tumorlab.models.own_network import from_function
 from tumorlab.models.registry import build_network
 from tumorlab.training.adam import Adam, drawn_kernels
 
+_SUSPECTS = 10  # times the patches that make a case's logit
 _LARGE_TOP = 2_000_000
 _STEM_BYTES = 2**28  # of activations that wait for the backward pass
 
@@ -136,8 +137,10 @@ class Trainer:
                 tape.watch(batch.inputs)
                 sources.insert(0, batch.inputs)
             outputs = self._stepped.forward(batch.inputs, batch.dropout_factors, training=True)
-            logits = case_logits(outputs.logits, outputs.log_weight, batch.owners)
+            logits = case_logits(outputs, batch.owners)
             losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch.labels, logits)
+            if outputs.peaks.shape[1] and self.blueprint.classes == 2:
+                losses += _false_alarms(outputs.peaks, batch)
             loss = tf.reduce_sum(losses * batch.weights)
             for penalty in self.network.top.losses:
                 loss += tf.cast(tf.reduce_sum(penalty), tf.float32)
@@ -148,6 +151,12 @@ class Trainer:
         gradients, probabilities = self._gradients(*batch)
         self._adam.apply(gradients)
         return probabilities
+
+
+def _false_alarms(peaks: Tensor, batch: Batch) -> Tensor:
+    """A negative case says more than its label: none of its patches shows the disease."""
+    suspects = highest(peaks, batch.owners, _SUSPECTS * peaks.shape[1])[:, 1]
+    return tf.where(batch.labels == 0, tf.reduce_mean(tf.nn.softplus(suspects), axis=-1), 0.0)
 
 
 _current: list[Trainer] = []

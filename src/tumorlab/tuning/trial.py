@@ -51,7 +51,7 @@ def run_trial(tasks: list[Task], rivals: list[dict[int, float]] | None) -> Trial
         return "pruned" if not last and _behind(step, value, rivals) else "complete"
 
     for task in tasks:
-        history = fit(task, lambda history: ending(history) != "complete").history
+        history = fit(task, lambda history: ending(history) != "complete", is_trial=True).history
         verdict = ending(history)
         histories.append(history)
         if verdict != "complete":

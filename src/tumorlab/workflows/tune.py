@@ -116,6 +116,9 @@ def _train_winner(
     run: Run,
 ) -> dict[str, Finished]:
     """Each fold with the settings that its own study chose."""
+    from tumorlab.training.condensed import forget_condensed
+
+    forget_condensed()
     chosen = {number: with_changes(design.settings, params) for number, params in best.items()}
     by_fold = "; ".join(f"fold {number}: {spelled(params)}" for number, params in best.items())
     tuned = replace(
