@@ -170,7 +170,7 @@ def test_sequences_that_differ_in_a_sign_keep_distinct_names():
     rows.drop(columns="slice").assign(sequence=sequences).to_csv("data/labels.csv", index=False)
     train("data")
     assert len(list(Path("out").glob("*/result.json"))) == 5
-    assert len(store_of(Path.cwd()).search_registered_models()) == 5
+    assert len(store_of(Path.cwd()).search_registered_models()) == 5 + 1  # and combined
 
 
 @pytest.mark.slow
