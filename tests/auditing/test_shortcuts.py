@@ -19,6 +19,7 @@ def scores(labels, *, patients=None, sequence="", traits=None, borders=None, **d
             "label": labels,
             "patient": "" if patients is None else list(map(str, patients)),
             "sequence": sequence,
+            "rule": "",
             "image": [digest(row) for row in rows],
             "group": [digest(str(owner)) for owner in owners],
         }

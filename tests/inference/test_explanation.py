@@ -13,6 +13,7 @@ from tumorlab.settings.schema import Preprocessing
 
 
 @pytest.mark.parametrize("model", sorted(set(ARCHITECTURES) - {"dinov2"}))
+@pytest.mark.slow
 def test_a_reloaded_model_points_at_what_drives_it_in_the_original_slice(model, tmp_path):
     blueprint = Blueprint(model, 2, 224, 1, 0, "float32")
     network = build_network(blueprint)

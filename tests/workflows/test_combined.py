@@ -3,12 +3,14 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pandas as pd
+import pytest
 
 import tumorlab
 from tests.promises.helpers import save
 from tests.running import PATIENT, run, slice_of, tiny, write_cohort
 
 
+@pytest.mark.slow
 def test_the_mean_of_two_sequences_is_a_model_that_gives_the_runs_own_answers():
     cohort = write_cohort(Path("data"), 12, sequences=("t1", "t2"))
     options = ["--model", "orbital-cnn", "--folds", 2, "--out", "out"]
