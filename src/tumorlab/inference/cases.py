@@ -15,7 +15,7 @@ from tumorlab.inputs.crop import back_on_slice, model_input
 from tumorlab.inputs.stack import Stack, stack_of
 from tumorlab.reading import pixel_hash
 from tumorlab.reading.appearance import signs_of_no_scan
-from tumorlab.reading.geometry import plane_of, resized, spacing_of
+from tumorlab.reading.geometry import resized, spacing_of
 from tumorlab.reading.whole import Lattice, Volume
 from tumorlab.settings.schema import Preprocessing
 
@@ -75,7 +75,7 @@ class WholeCase(Case):
     volumes: Mapping[str, Volume]
 
     @classmethod
-    def of(cls, classifier: Classifier, volumes: Mapping[str, Volume], objection: str = "") -> Self:
+    def of(cls, classifier: Classifier, volumes: Mapping[str, Volume]) -> Self:
         """`volumes` go by the model's names. One that is outside its scope is left out."""
         layout, scope = classifier.layout, classifier.scope
         assert layout
@@ -84,8 +84,9 @@ class WholeCase(Case):
             for name, part in zip(layout.sequences, scope.parts, strict=True)
             if name in volumes
         }
+        objection = ""
         if all(objections.values()):
-            objection = objection or next(iter(objections.values()))
+            objection = next(iter(objections.values()))
         else:
             volumes = {name: volumes[name] for name, cause in objections.items() if not cause}
         stack = stack_of(volumes, layout, classifier.preprocessing)
@@ -117,8 +118,7 @@ class WholeCase(Case):
 
 
 def _objection(volume: Volume, scope: Scope) -> str:
-    plane = plane_of(*volume.affines[0, :3, :2].T).name
     step = spacing_of(volume.lattice.affine)[2]
-    return scope.objection_to_plane(plane, step) or scope.objection_to_signs(
+    return scope.objection_to_plane(volume.plane, step) or scope.objection_to_signs(
         signs_of_no_scan(volume.portrait())
     )

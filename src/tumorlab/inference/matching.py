@@ -12,15 +12,14 @@ from tumorlab.reading.whole import read_volume
 
 
 def match_scans(
-    classifier: Classifier, scans: Sequence[Scan], told: Sequence[str | None] = ()
+    classifier: Classifier, scans: Sequence[Scan], told: Sequence[str | None]
 ) -> dict[str, Scan]:
     """By the model's names, the scan that fits each best. `told` is the user's word for each."""
     layout, offers = classifier.layout, []
     assert layout
-    for number, scan in enumerate(scans):
-        word = told[number] if told else None
+    is_only = len(layout.sequences) == 1
+    for scan, word in zip(scans, told, strict=True):
         for name, scope in zip(layout.sequences, classifier.scope.parts, strict=True):
-            is_only = len(layout.sequences) == 1
             if scan.count > 1 and (merit := _merit(scan, word, name, scope, is_only)):
                 offers.append((merit, name, scan))
     matched: dict[str, Scan] = {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tumorlab.reading.geometry import affine_of, plane_of, spacing_of
+from tumorlab.reading.geometry import affine_of, spacing_of
 from tumorlab.reading.whole import TISSUE, Lattice, Volume, plane_axes
 from tumorlab.settings.schema import Preprocessing
 
@@ -55,16 +55,12 @@ def stack_of(volumes: Mapping[str, Volume], layout: Layout, preprocessing: Prepr
 
 
 def _unfitness(volume: Volume, plane: str) -> tuple[bool, bool]:
-    return not (volume.values[:, ::4, ::4] > TISSUE).any(), _plane(volume) != plane
-
-
-def _plane(volume: Volume) -> str:
-    return plane_of(*volume.affines[0, :3, :2].T).name
+    return not (volume.values[:, ::4, ::4] > TISSUE).any(), volume.plane != plane
 
 
 def _slabs(volume: Volume, plane: str) -> Lattice:
     """The whole field of view, in coarse pixels and in the slices that the model reads."""
-    shape, affine = volume.lattice if _plane(volume) == plane else _recut(volume.lattice, plane)
+    shape, affine = volume.lattice if volume.plane == plane else _recut(volume.lattice, plane)
     count, rows, columns = shape
     joined = min(round(_THICKNESS / spacing_of(affine)[2]), count // _FEWEST_SLICES)
     joined = max(1, joined, -(-count // _MOST_SLICES))

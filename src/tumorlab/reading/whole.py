@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from tumorlab.common.errors import InputError
-from tumorlab.reading.geometry import PLANES, affine_of, normal_of, spacing_of
+from tumorlab.reading.geometry import PLANES, affine_of, normal_of, plane_of, spacing_of
 from tumorlab.reading.pixels import pixel_hash, square_size
 from tumorlab.reading.scans import Scan
 
@@ -50,6 +50,10 @@ class Volume:
     @cached_property
     def image(self) -> str:
         return pixel_hash(self.values)
+
+    @property
+    def plane(self) -> str:
+        return plane_of(*self.affines[0, :3, :2].T).name
 
     @cached_property
     def places(self) -> np.ndarray:
