@@ -33,3 +33,20 @@ def test_the_mean_of_two_sequences_is_a_model_that_gives_the_runs_own_answers():
     lacking, unknown = tumorlab.predict("out/combined-orbital-cnn", "new").itertuples()
     assert (lacking.case, lacking.sequences) == ("new/a", "t2")
     assert pd.isna(unknown.predicted) and "Put it into a folder" in unknown.note
+
+    for name in (
+        "smith_t1_1",
+        "smith_t1_2",
+        "smith_t2",
+        "jones_t2",
+        "t1/patient 3",
+        "t1/patient 4",
+    ):
+        save(slice_of(len(name), "tumor"), f"flat/{name}.png")
+    found = tumorlab.predict("out/combined-orbital-cnn", "flat")
+    assert dict(zip(found.case, found.sequences, strict=True)) == {
+        "flat/smith": "t1; t2",
+        "flat/jones": "t2",
+        "flat/patient_3": "t1",
+        "flat/patient_4": "t1",
+    }

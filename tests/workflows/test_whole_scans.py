@@ -133,11 +133,20 @@ def test_what_the_run_did_not_validate_gets_no_class(model):
     assert tumorlab.predict(model, "new/b", sequence="flair").predicted.tolist() == ["tumor"]
 
 
-def test_two_patients_files_in_one_folder_are_never_one_case(model):
-    for name, seed, sequence in (("smith", 101, "flair"), ("jones", 102, "t1")):
-        values = whole_head(seed, seed == 101, sequence)[0]
+@pytest.mark.parametrize(
+    ("names", "cases"),
+    [
+        (("jones", "smith"), ["flair", "t1"]),
+        (("001", "002"), ["flair", "t1"]),
+        (("patient_1", "patient_2"), ["flair", "t1"]),
+        (("301", "401"), ["flair; t1"]),
+    ],
+)
+def test_files_in_one_folder_are_one_case_unless_their_names_may_be_patients(model, names, cases):
+    for name, sequence in zip(names, ("flair", "t1"), strict=True):
+        values = whole_head(101, True, sequence)[0]
         save_nifti(Path(f"new/{name}_{sequence}.nii"), values, centred(SHAPE, SPACING))
-    assert tumorlab.predict(model, "new").sequences.tolist() == ["t1", "flair"]
+    assert tumorlab.predict(model, "new").sequences.tolist() == cases
 
 
 def test_the_served_model_answers_by_case(model):

@@ -18,7 +18,12 @@ from tumorlab.reading.masks import Mask, lay_mask
 from tumorlab.reading.sequences import sequence_in_name
 from tumorlab.reading.whole import Volume, read_volume
 
-_SERIES_WORD = re.compile(r"\d{1,4}|[23]d|tra|mr|series\d*|pre|post|ga?d|ce|fs|[tf]?se|gre|ffe")
+# Scanners number series 1, 2, 3 or 301, 401. Any other number may be a patient's.
+_SERIES_WORD = re.compile(
+    r"\d\d?|[1-9]\d?01|[23]d|tra|mr|series\d*|pre|post|ga?d|ce|fs|[tf]?se|gre|ffe"
+)
+_SLICE_WORD = re.compile(r"(slice|sl|im|img|image|frame|z)?\d*")
+_PATIENT_WORD = re.compile(r"p|pt|pat|patient|case|sub|subject|id")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +93,18 @@ def case_paths(cases: Sequence[Sequence[Entry]]) -> list[str]:
     ]
 
 
+def owner_in_name(entry: Entry) -> tuple[str, ...]:
+    """The words in a slice's file name that may be its patient, as in `smith_t1_slice3.png`."""
+    words = own_words(entry)
+    if any(_names_sequence(word, entry) for word in words):
+        return tuple(w for w in _prefix(entry) if w.isdecimal() or not _SLICE_WORD.fullmatch(w))
+    return tuple(
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if _PATIENT_WORD.fullmatch(before) or not _SLICE_WORD.fullmatch(word)
+    )
+
+
 def _folder(case: Sequence[Entry]) -> str:
     first = case[0]
     is_one_file = sum(len(entry.scan.files) for entry in case) == 1
@@ -133,8 +150,12 @@ def _traits(entry: Entry) -> Hashable:
 
 def _prefix(entry: Entry) -> tuple[str, ...]:
     """What comes before the sequence in a file's name, and so may name a patient."""
-    before = takewhile(lambda word: not _names_sequence(word, entry), own_words(entry))
-    return tuple(word for word in before if not (only_sorts(word) or _SERIES_WORD.fullmatch(word)))
+    words = list(takewhile(lambda word: not _names_sequence(word, entry), own_words(entry)))
+    return tuple(
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if _PATIENT_WORD.fullmatch(before) or not (only_sorts(word) or _SERIES_WORD.fullmatch(word))
+    )
 
 
 def _name_without_sequence(entry: Entry) -> Hashable:

@@ -91,6 +91,8 @@ class WholeCase(Case):
             volumes = {name: volumes[name] for name, cause in objections.items() if not cause}
         stack = stack_of(volumes, layout, classifier.preprocessing)
         objection = objection or scope.objection_to_length(len(stack.pixels))
+        if not stack.used:
+            objection = objection or "Hardly any tissue shows in the part that the model reads."
         images = frozenset(volume.image for volume in volumes.values())
         return cls(stack.pixels, images, objection, stack, volumes)
 

@@ -1,6 +1,7 @@
 """A combined model on new files: each slice by its sequence's model, and a row for each patient."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from tumorlab.cohorts.examinations import owner_in_name
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -20,15 +21,22 @@ _FOLDERS_THAT_TELL = 3
 def predict_combined(
     model: Combined, scans: Sequence[Scan], request: Request
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A patient is whom the tags name, or else a folder, less the folders of its sequences."""
-    by_part, cases = defaultdict(list), {}
+    """A patient is whom the tags name, or else a folder, less the folders of its sequences. Files
+    whose names speak of different patients stay apart."""
+    by_part, owners = defaultdict(list), {}
     for scan, patient in tagged_names(scans).items():
         words = [scan.name.stem, *(f.name for f in scan.name.parents[:_FOLDERS_THAT_TELL])]
         told = ("", [request.sequence]) if request.sequence else (scan.sequence, words)
         part = model.part_for(*told)
         by_part[part].append(scan)
-        home = [name for name in home_of(Entry(scan, scan.name.as_posix(), "")) if name != part]
-        cases[scan.title] = patient or str(PurePosixPath(*home))
+        entry = Entry(scan, scan.name.as_posix(), "", part or "")
+        home = [name for name in home_of(entry) if name != part]
+        owners[scan.title] = patient, PurePosixPath(*home), "_".join(owner_in_name(entry))
+    names_in = Counter(home for _, home, _ in set(owners.values()))
+    cases = {
+        title: patient or str(home / name if names_in[home] > 1 else home)
+        for title, (patient, home, name) in owners.items()
+    }
     unknown = [scan.title for scan in by_part.pop(None, [])]
     tables = [pd.DataFrame({"path": unknown, "scan": unknown, "note": model.unknown_sequence})]
     for name, own in by_part.items():

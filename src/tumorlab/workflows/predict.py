@@ -67,6 +67,7 @@ def predict(
         slices, patients = _tables(loaded, found, request)
         if patients.empty:
             raise InputError(f"These files could not be read, and have no row:{listing(problems)}")
+        answered = set(slices.scan)
         for table in (slices, patients):
             for column in table.columns.intersection(["path", "scan", "case", "key_slices"]):
                 table[column] = table[column].map(unpacked.as_given, na_action="ignore")
@@ -81,7 +82,7 @@ def predict(
     for reason, count in found.passed_over.items():
         notify.say(f"Passed over: {reason} ({count})")
     for scan in found.scans:
-        if scan.gaps:
+        if scan.gaps and scan.title in answered:
             gaps = some(map(str, scan.gaps))
             notify.warn(f"Slices are missing from {unpacked.as_given(scan.title)}: {gaps}.")
     for note in dict.fromkeys(note for part in parts for note in part.about.notes):
