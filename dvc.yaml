@@ -97,6 +97,8 @@ stages:
     outs:
       - results/comparison/report.html
       - results/comparison/tables
+      - results/comparison/figures
+      - results/comparison/checklist.csv
       - results/comparison/curves.csv
       - results/comparison/roc.csv
     metrics:

@@ -19,6 +19,9 @@ defaults:
     positive: null
     patient: null
     traits: null
+    covariates: null
+    hold_out: null
+    cohort_name: null
     sequences: null
     slices: null
     max_groups: null
@@ -65,7 +68,7 @@ defaults:
   evaluation:
     calibrate: {default: true, paper: false}
     sensitivity: null
-    prevalence: 0.1
+    prevalence: null
   tuning:
     trials: 30
     space:

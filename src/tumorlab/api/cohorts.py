@@ -60,6 +60,19 @@ def import_(
 
 
 @command
+def demo(out: PathLike, **options: Unpack[Surroundings]) -> Path:
+    """Write drawn scans, their spreadsheet and one new patient, to try the commands on.
+
+    >>> sorted(path.name for path in tumorlab.demo("practice").glob("[a-z]*"))
+    ['new-patient', 'patients.csv', 'scans']
+    """
+    from tumorlab.workflows.demo import write_practice
+
+    write_practice(folder := Path(out).expanduser(), workspace_of(options))
+    return folder
+
+
+@command
 def preview(file: PathLike, *, out: PathLike, **options: Unpack[Surroundings]) -> int:
     """Draw a slice as it is read, or a volume's numbered slices. Returns how many.
 

@@ -43,6 +43,10 @@ class CohortOptions(Surroundings, total=False):
 class DataOptions(CohortOptions, total=False):
     labels: Annotated[str | PathLike | None, "A spreadsheet with a row per patient of --data."]
     positive: Annotated[str | None, "The class that is the disease."]
+    prevalence: Annotated[
+        float | None, "How common the disease is where the model would be used, from 0 to 1."
+    ]
+    cohort_name: Annotated[str | None, "What reports and MLflow call the cohort."]
     settings: Annotated[
         Path | PathLike | Mapping[str, Any] | None,
         "Any settings of params.yaml: a YAML file, such as the one that `tune` writes.",
@@ -54,6 +58,13 @@ class TrainingOptions(DataOptions, total=False):
     protocol: Annotated[str | None, "strict, or the leaky `paper`."]
     model: Annotated[
         str | Sequence[str] | None, "A model's name or FILE.py:FUNCTION, or several with commas."
+    ]
+    covariates: Annotated[
+        str | Sequence[str] | None,
+        "Columns such as age,sex for a clinical model, to see whether the images add to it.",
+    ]
+    hold_out: Annotated[
+        str | None, "Patients for an external test, never trained on: site=B,C or year=2021.."
     ]
     folds: Annotated[int | None, "Cross-validation folds; 1 is one split."]
     repeats: Annotated[int | None, "Repeat the folds over this many seeds."]

@@ -22,18 +22,19 @@ class Result:
         metrics: As in metrics.json: `accuracy`, `roc_auc`, their `intervals`, `patient_level`...
         predictions: A row per test case: path, label, predicted, p_CLASS, fold and patient.
         history: A row per fold and epoch.
-        model: What `predict` and `evaluate` take: the saved model's folder, or else its URI.
+        model: What `predict` and `evaluate` take: the saved model's folder, or else its URI. None
+            for `clinical`, which reads no images.
         registered: Its URI in MLflow's registry, if this call registered it.
         marks: Words that must stand beside its figures, such as `synthetic` or `leaky`.
         notes: Sentences that qualify them.
-        methods: A paragraph for a paper.
+        methods: Paragraphs for a paper.
     """
 
     name: str
     metrics: Mapping[str, Any] = field(repr=False)
     predictions: "pd.DataFrame" = field(repr=False)
     history: "pd.DataFrame" = field(repr=False)
-    model: Path | str
+    model: Path | str | None
     registered: str | None
     marks: Sequence[str]
     notes: Sequence[str] = field(repr=False)
@@ -64,6 +65,7 @@ class Run:
         results: By name, such as `dinov2`, `t1-orbital-cnn`, or `mine` for mine.py.
         best: The result with the lowest validation loss, or the only one.
         tables: What the command prints. Each has a `caption`, and its cells as `frame`.
+        findings: What was found, in sentences.
         report: The page in `out`, if that was given.
     """
 
@@ -72,16 +74,21 @@ class Run:
     results: Mapping[str, Result]
     best: Result = field(repr=False)
     tables: Sequence["Table"] = field(repr=False)
+    findings: Sequence[str] = field(repr=False)
     report: Path | None
 
     @classmethod
     def of(cls, outcome: "Outcome", out: Path | None) -> Self:
+        from tumorlab.reporting.findings import findings
+        from tumorlab.results.collecting import main_family
+
         results = {name: Result.of(each) for name, each in outcome.finished.items()}
         losses = {name: outcome.finished[name].result.validation_loss for name in outcome.offered}
         best = results[min(losses, key=losses.__getitem__, default=next(iter(results)))]
         report = out and out / "report.html"
         experiment = outcome.results[0].about.experiment
-        return cls(outcome.run_id, experiment, results, best, outcome.tables, report)
+        found = findings(main_family(outcome.results))
+        return cls(outcome.run_id, experiment, results, best, outcome.tables, found, report)
 
     @property
     def notes(self) -> list[str]:
@@ -91,7 +98,8 @@ class Run:
         from html import escape
 
         tables = [f"<p>{escape(t.caption)}</p>{t.frame.to_html(index=False)}" for t in self.tables]
-        return "".join([*tables, *(f"<p><b>!</b> {escape(note)}</p>" for note in self.notes)])
+        notes = [f"<p><b>!</b> {escape(note)}</p>" for note in self.notes]
+        return "".join([f"<p>{escape(' '.join(self.findings))}</p>", *tables, *notes])
 
 
 @dataclass(frozen=True, eq=False)

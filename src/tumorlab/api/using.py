@@ -1,9 +1,9 @@
 """Functions that use what was trained. `model` is a result's `model`, a folder or an MLflow URI."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tumorlab.api.calling import (
     command,
@@ -54,6 +54,8 @@ def predict(
     explain: bool = False,
     outline: bool = False,
     sequence: str | None = None,
+    covariates: Mapping[str, Any] | str | None = None,
+    labels: PathLike | None = None,
     out: PathLike | None = None,
     **options: Unpack[Surroundings],
 ) -> "pd.DataFrame":
@@ -64,12 +66,23 @@ def predict(
     `outline` a mask of its lesion. `sequence` says what the files are, where their tags or names
     mislead. An unreadable file is an `InputError`; `predict_all` goes on without it.
 
+    A `-clinical` model also needs one patient's `covariates`, such as `{"age": 61}`, or as `labels`
+    a table with a row for each.
+
     >>> tumorlab.predict("out/resnet50", ["new-scans"])[["path", "predicted"]]
                   path predicted
     0  new-scans/a.png     tumor
     """
     found = predict_all(
-        model, inputs, explain=explain, outline=outline, sequence=sequence, out=out, **options
+        model,
+        inputs,
+        explain=explain,
+        outline=outline,
+        sequence=sequence,
+        covariates=covariates,
+        labels=labels,
+        out=out,
+        **options,
     )
     found.raise_if_unreadable()
     return found.patients if found.by_case else found.slices
@@ -83,6 +96,8 @@ def predict_all(
     explain: bool = False,
     outline: bool = False,
     sequence: str | None = None,
+    covariates: Mapping[str, Any] | str | None = None,
+    labels: PathLike | None = None,
     out: PathLike | None = None,
     **options: Unpack[Surroundings],
 ) -> Predictions:
@@ -98,7 +113,14 @@ def predict_all(
     paths = [Path(each).expanduser() for each in _several(inputs)]
     return Predictions(
         *predict(
-            os.fspath(model), paths, *places, explain=explain, outline=outline, sequence=sequence
+            os.fspath(model),
+            paths,
+            *places,
+            explain=explain,
+            outline=outline,
+            sequence=sequence,
+            covariates=covariates,
+            table=optional_path(labels),
         )
     )
 
@@ -112,7 +134,7 @@ def report(
 ) -> list["Table"]:
     """Write one page across runs, with paired comparisons where they share test images.
 
-    `runs` are MLflow run IDs or `out` folders; by default the store's latest.
+    `runs` are MLflow run IDs or `out` folders; by default the latest runs.
 
     >>> [table.name for table in tumorlab.report(["out"])]
     ['comparison', 'differences']

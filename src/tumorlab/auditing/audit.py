@@ -17,6 +17,7 @@ from tumorlab.auditing.shared_slices import scans_sharing_slices
 from tumorlab.auditing.shortcuts import Shortcut, border_features, find_shortcuts
 from tumorlab.cohorts import Cohort, load_cohort
 from tumorlab.cohorts.cases import as_cases
+from tumorlab.common.errors import InputError
 from tumorlab.common.words import counted
 from tumorlab.reading.appearance import BLANK, signs_of_no_scan
 from tumorlab.reading.pixels import grey
@@ -40,6 +41,7 @@ class Audit:
     oddities: rows by what is odd about them.
     signs: per row, those that its picture is no scan.
     shortcuts: None if they were not measured.
+    external: the audit of the held-out patients, who are no part of this one.
     """
 
     cohort: Cohort
@@ -48,6 +50,7 @@ class Audit:
     oddities: dict[str, list[int]]
     signs: list[tuple[str, ...]]
     shortcuts: list[Shortcut] | None
+    external: "Audit | None" = None
 
     def copies_across(self, column: str) -> list[list[int]]:
         """The sets of copies that have more than one value in a column, such as `label`."""
@@ -130,6 +133,8 @@ class Audit:
             lines.append(f"The highest shortcut score is AUC {best.auc:.2f} ({best.family}).")
         elif self.shortcuts is not None:
             lines.append("No shortcut was scored: too few groups, or nothing that varies.")
+        if self.external:
+            lines.append(f"Held out: {self.external.lines()[0].partition(', in ')[0]}.")
         if passed_over := self.cohort.passed_over:
             reasons = ", ".join(f"{reason} ({count:,})" for reason, count in passed_over.items())
             lines.append(f"Passed over: {reasons}.")
@@ -207,6 +212,19 @@ def audit_cohort(
 ) -> Audit:
     """Read every slice once. `classes` and `whole_scans` are as in `load_cohort`."""
     cohort, measures = load_cohort(source, settings, _measure, classes, whole_scans=whole_scans)
+    audit = _audited(cohort, measures, shortcuts)
+    if not (classes or settings.positive or settings.patient):
+        refuse_patients_as_classes(audit.cohort)
+    if not settings.hold_out:
+        return audit
+    held_out = load_cohort(
+        source, settings, _measure, cohort.classes, whole_scans=whole_scans, external=True
+    )
+    unrelated = _unrelated(*held_out, cohort, measures)
+    return replace(audit, external=_audited(*unrelated, shortcuts=False))
+
+
+def _audited(cohort: Cohort, measures: list[_Measures], shortcuts: bool) -> Audit:
     descriptors = [each.descriptor for each in measures]
     blank = np.array([each.blank for each in descriptors])
     first_of_case = ~cohort.table["case"].duplicated().to_numpy()
@@ -215,8 +233,6 @@ def audit_cohort(
     if cohort.is_whole:
         copies = scans_sharing_slices(cohort, copies)
     cohort = replace(cohort, table=cohort.table.assign(group=find_groups(cohort, copies, blank)))
-    if not (classes or settings.positive or settings.patient):
-        refuse_patients_as_classes(cohort)
     signs = [each.signs for each in measures]
     return Audit(
         cohort=cohort,
@@ -226,6 +242,34 @@ def audit_cohort(
         signs=signs,
         shortcuts=find_shortcuts(as_cases(cohort), borders) if shortcuts else None,
     )
+
+
+def _unrelated(
+    held_out: Cohort, its_measures: list[_Measures], cohort: Cohort, measures: list[_Measures]
+) -> tuple[Cohort, list[_Measures]]:
+    """The held-out rows that share no group with `cohort`. It is they that give way, so that
+    nothing in their pictures decides what a model learns from."""
+    if held_out.is_whole != cohort.is_whole:
+        raise InputError("--hold-out has whole scans on one side and slices on the other.")
+    count = len(held_out.table)
+    apart = held_out.table.assign(case="held out " + held_out.table["case"].astype(str))
+    both = replace(
+        cohort,
+        table=pd.concat([apart, cohort.table.astype({"case": str})], ignore_index=True),
+        details=pd.concat([held_out.details, cohort.details], ignore_index=True),
+        origins=held_out.origins + cohort.origins,
+    )
+    groups = _audited(both, its_measures + measures, shortcuts=False).cohort.table["group"]
+    rows = np.flatnonzero(~groups[:count].isin(groups[count:])).tolist()
+    if not rows:
+        raise InputError("Every held-out patient shares a scan with the others, so none is new.")
+    if len(rows) < count:
+        note = (
+            f"Left out of the external test: {counted(count - len(rows), 'scan')} of patients who "
+            "share a picture with the training data."
+        )
+        held_out = replace(held_out, notes=(*held_out.notes, note))
+    return held_out.subset(rows), [its_measures[row] for row in rows]
 
 
 def _measure(pixels: np.ndarray) -> _Measures:

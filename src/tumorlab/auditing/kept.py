@@ -52,7 +52,7 @@ def _key(location: Path, settings: DataSettings, classes: tuple[str, ...] | None
         str(path): path.stat() for path in (*source_files(location, settings), *location.rglob("*"))
     }
     files = {path: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in statuses.items()}
-    read = settings.model_dump(exclude={"max_groups", "control"})
+    read = settings.model_dump(exclude={"max_groups", "control", "cohort_name"})
     code = (
         code_digest("reading/*.py", "cohorts/**/*.py", "auditing/*.py"),
         [version(name) for name in _LIBRARIES],

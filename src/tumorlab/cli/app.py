@@ -89,6 +89,13 @@ def tune(
     close(training.tune(experiment, trials=trials, storage=storage, anonymous=anonymous, **options))
 
 
+@app.command()
+def demo(out: Annotated[Path, Argument(help="A new folder.")]) -> None:
+    """Write drawn scans, their spreadsheet and one new patient, to try the commands on."""
+    folder = cohorts.demo(out)
+    terminal.say(f"Wrote scans, patients.csv and new-patient into {folder}. They are synthetic.")
+
+
 @app.command("import")
 @with_options
 def import_(
@@ -139,11 +146,25 @@ def predict(
     sequence: Annotated[
         str | None, Option(help="The files' sequence, where their tags or names mislead.")
     ] = None,
+    covariates: Annotated[
+        str | None, Option(help="For a -clinical model, one patient's values: age=61,sex=f.")
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(help="For a -clinical model, a table with a row per patient.")
+    ] = None,
     out: Out = None,
 ) -> None:
     """Answer for each new patient, or each slice."""
     found = using.predict_all(
-        model, inputs, explain=explain, outline=outline, sequence=sequence, out=out, **options
+        model,
+        inputs,
+        explain=explain,
+        outline=outline,
+        sequence=sequence,
+        covariates=covariates,
+        labels=labels,
+        out=out,
+        **options,
     )
     close_predictions(found)
     found.raise_if_unreadable()
@@ -162,7 +183,8 @@ def preview(
 @app.command()
 def report(
     runs: Annotated[
-        list[str] | None, Argument(help="MLflow run IDs or --out folders. Default: the store's.")
+        list[str] | None,
+        Argument(help="MLflow run IDs or --out folders. Default: the latest runs."),
     ] = None,
     out: Annotated[Path, Option(help="The folder for the report.")] = Path("report"),
 ) -> None:

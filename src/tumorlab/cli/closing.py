@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _REAL_DATA = {"orbital": "YOUR_FOLDER", "brain": "navoneel"}
 _ROWS_SHOWN = 30
-_NOT_SHOWN = ["label", "threshold", "patient", "scan", "slice", "instance", "note"]
+_NOT_SHOWN = ["label", "threshold", "patient", "scan", "slice", "instance", "note", "answered_by"]
 _FILES = ["explanation", "page", "outline", "seg"]
 
 
@@ -20,13 +20,20 @@ def close(run: Run) -> None:
     for table in sorted(run.tables, key=lambda table: table.name.startswith("comparison")):
         terminal.show(table)
     terminal.say()
+    for sentence in run.findings:
+        terminal.say(sentence)
+    terminal.say()
     for note in run.notes:
         terminal.warn(note)
     if run.report:
         terminal.say(f"Report: {run.report}")
     terminal.say(f"Runs, figures and reports: tumorlab ui   (run {run.id})")
     if run.best.registered:
-        which = "the best model on validation" if len(run.results) > 1 else "the model"
+        which = (
+            "the best model on validation"
+            if sum(len(r.history) > 0 for r in run.results.values()) > 1
+            else "the model"
+        )
         terminal.say(f"To use {which}: tumorlab predict {shlex.quote(run.best.registered)} FILE...")
     if "synthetic" in run.best.marks and run.experiment != "evaluate":
         experiment = run.experiment if run.experiment in _REAL_DATA else "train"
@@ -50,6 +57,17 @@ def close_predictions(found: Predictions) -> None:
         if len(files := found.patients.get(column, pd.Series()).dropna()):
             first = folder / files.iloc[0]
             terminal.say(f"{what}: {first if len(files) == 1 else first.parent}")
+    answered = found.patients if found.by_case else found.slices
+    if (
+        known := answered.get("answered_by", pd.Series(dtype=str))
+        .astype(str)
+        .str.startswith("fold")
+        .sum()
+    ):
+        terminal.say(
+            f"{known} of these were in the model's own cohort. Each got the answer that it had in "
+            "the run, from the fold that had not learned from it."
+        )
     for note, count in found.patients.note.value_counts().items():
         terminal.warn(f"No class for {count} of {len(found.patients)}. {note}")
 

@@ -1,7 +1,7 @@
 """A cohort: a row per labelled slice, whole scan or case, with the pixels left on disk."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -26,7 +26,8 @@ class Cohort:
     pixel hash), scan (shared by the slices of a volume or study) and rule (which chose a volume's
     slices, or `WHOLE`). `details` describes the files, `traits` the patients; neither identifies
     anyone. Two `classes` are (negative, positive), more are sorted. Every result must carry the
-    `notes`. `remarks` may name patients, and are shown to the user alone.
+    `notes`. `remarks` may name patients, and are shown to the user alone. `headers` are the user's
+    own for the label and each of `facts`.
     """
 
     table: pd.DataFrame
@@ -38,10 +39,17 @@ class Cohort:
     origins: tuple[Origin | Examination, ...] = field(repr=False)
     patient_source: str = ""
     remarks: tuple[str, ...] = field(default=(), repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def is_whole(self) -> bool:
         return bool((self.table.rule == WHOLE).any())
+
+    @cached_property
+    def facts(self) -> pd.DataFrame:
+        """The traits, and what the files tell where the table has no such column, as text."""
+        told = [name for name in self.details if name in self.headers and name not in self.traits]
+        return self.traits.join(self.details[told].astype("string")).fillna("")
 
     def examination(self, row: int) -> Examination:
         origin = self.origins[row]

@@ -39,6 +39,7 @@ class Entry:
     cells: dict[str, str] = field(default_factory=dict)  # those that may be the patient, by header
     free_folders: tuple[int, ...] = ()  # the depths in `path` of folders with no other meaning
     patient: str = ""
+    hold_out_cell: str = ""
 
     @property
     def place(self) -> str:
@@ -60,6 +61,7 @@ class Inventory:
     patient_source: str = ""  # if the entries have their patients already
     patient_column: str = ""
     other_columns: list[str] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)  # of the traits and the label, as typed
 
     @classmethod
     def of(cls, found: Found, root: Path) -> Self:

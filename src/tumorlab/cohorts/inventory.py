@@ -7,6 +7,7 @@ from pathlib import Path
 from tumorlab.cohorts.entries import Inventory, is_clutter, some
 from tumorlab.cohorts.folders import Hints, list_folder
 from tumorlab.cohorts.found_masks import attach_masks
+from tumorlab.cohorts.hold_out import HoldOut, keep_one_side
 from tumorlab.cohorts.labels import list_table, named_paths
 from tumorlab.cohorts.patient_table import list_patients
 from tumorlab.cohorts.patients.places import Place
@@ -24,12 +25,13 @@ from tumorlab.settings.schema import DataSettings
 
 
 def take_inventory(
-    source: Path, settings: DataSettings, classes: tuple[str, ...] | None
+    source: Path, settings: DataSettings, classes: tuple[str, ...] | None, *, external: bool = False
 ) -> Inventory:
-    """A model's `classes` settle a layout that would be ambiguous."""
+    """A model's `classes` settle a layout that would be ambiguous. `external` gives the held-out
+    scans in place of the others."""
     place = Place.parse(settings.patient) if settings.patient else None
     inventory = _list(source, settings, classes, place)
-    _sort_scans(source, inventory, settings, place, all_classes=classes is None)
+    _sort_scans(source, inventory, settings, place, all_classes=classes is None, external=external)
     return inventory
 
 
@@ -58,15 +60,16 @@ def _list(
     try:
         table, root = table_of(source, settings)
         if table is None:
-            if settings.traits or (place and place.kind == "column"):
+            if settings.traits or settings.hold_out or (place and place.kind == "column"):
                 raise InputError(
-                    f"{source} has no label table for --traits or --patient to name a column of."
+                    f"{source} has no label table for --traits, --hold-out or --patient to name a "
+                    "column of."
                 )
             known = [*(classes or ()), *([settings.positive] if settings.positive else [])]
             return list_folder(source, Hints(known, settings.sequences or (), place))
         sheet = read_labelled(table, settings.target, place)
         if "path" not in sheet.cells:
-            return list_patients(root, sheet, table, place, settings.traits)
+            return list_patients(root, sheet, table, place, settings)
         inventory = list_table(root, sheet, place, settings)
         if source.is_dir() and not inventory.problems:
             listed = {file for path in (table, *named_paths(root, sheet)) for file in _files(path)}
@@ -84,6 +87,7 @@ def _sort_scans(
     place: Place | None,
     *,
     all_classes: bool,
+    external: bool,
 ) -> None:
     """Give each entry its patient, its mask and its sequence, and drop those not to be used."""
     by_patient = bool(inventory.patient_source)
@@ -91,9 +95,13 @@ def _sort_scans(
         _name_patients(inventory, place)
     if not inventory.problems:
         attach_masks(inventory, settings.segment or ())
+    if settings.hold_out and inventory.entries:
+        keep_one_side(inventory, HoldOut.parse(settings.hold_out), external=external)
     wanted = [name.lower() for name in settings.sequences or ()]
     if by_patient or has_several_volumes(inventory.entries):
         name_sequences(inventory, wanted, all_classes=all_classes)
+    if external:
+        wanted = [name for name in wanted if any(e.sequence == name for e in inventory.entries)]
     _keep_sequences(source, inventory, wanted)
     note_incomplete(inventory)
     if by_patient or settings.target:

@@ -21,7 +21,7 @@ from tumorlab.cohorts.entries import (
 from tumorlab.cohorts.found_masks import set_masks_apart
 from tumorlab.cohorts.patients.places import Place
 from tumorlab.cohorts.tables import Sheet, as_ids, without_placeholders
-from tumorlab.cohorts.traits import COHORT_COLUMNS, allowed_columns, sheet_remarks
+from tumorlab.cohorts.traits import COHORT_COLUMNS, hold_out_column, sheet_remarks, traits_to_read
 from tumorlab.cohorts.typed_paths import Finder
 from tumorlab.common.errors import InputError
 from tumorlab.reading import Found, Scan, find_scans
@@ -37,8 +37,9 @@ def list_table(
     root: Path, sheet: Sheet, patient: Place | None, settings: DataSettings
 ) -> Inventory:
     """Paths start at `root`."""
-    table, traits = _with_every_column(sheet.cells), allowed_columns(sheet, settings.traits)
-    id_columns = _id_columns(sheet, patient, traits)
+    table, traits = _with_every_column(sheet.cells), traits_to_read(sheet, settings)
+    held_by = hold_out_column(sheet, settings)
+    id_columns = _id_columns(sheet, patient, [*traits, held_by])
     id_cells = {
         header: as_ids(without_placeholders(sheet.cells[name])).to_dict()
         for header, name in id_columns.items()
@@ -46,7 +47,8 @@ def list_table(
     used = patient.detail if patient else sheet.headers.get("patient", "")
     traits = [name for name in traits if name != id_columns.get(used)]
     inventory = Inventory(
-        remarks=sheet_remarks(sheet, [*traits, id_columns.get(used, "")]),
+        remarks=sheet_remarks(sheet, [*traits, held_by, id_columns.get(used, "")]),
+        headers={name: sheet.headers[name] for name in ("label", *traits)},
         is_table=True,
         patient_column=used if used in id_columns else "",
         other_columns=[header for header in id_columns if header != used],
@@ -83,6 +85,7 @@ def list_table(
                 traits={name: row[name] for name in traits},
                 line=line,
                 cells=cells,
+                hold_out_cell=row.get(held_by, ""),
             )
             for scan, sequence in named
         ]

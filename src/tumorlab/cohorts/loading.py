@@ -16,7 +16,8 @@ from tumorlab.cohorts.entries import some
 from tumorlab.cohorts.inventory import take_inventory
 from tumorlab.cohorts.patients.joining import join_patients
 from tumorlab.cohorts.slices import WHOLE, are_whole, check_rule
-from tumorlab.cohorts.traits import without_the_label
+from tumorlab.cohorts.tables import column_among
+from tumorlab.cohorts.traits import FROM_TAGS, without_the_label
 from tumorlab.common.errors import InputError, listing
 from tumorlab.reading.people import tagged_patients
 from tumorlab.settings.schema import DataSettings
@@ -38,14 +39,16 @@ def load_cohort(
     classes: tuple[str, ...] | None = None,
     *,
     whole_scans: bool = False,
+    external: bool = False,
 ) -> tuple[Cohort, list[T]]:
     """The cohort in a folder or label table, and `measure(pixels)` for each of its rows.
 
     A model's `classes` fix the order and the positive class; the cohort may then lack some.
     `whole_scans` is whether the models can read those: a mask then chooses slices only if asked.
+    `external` gives the held-out patients in place of the others.
     """
     check_rule(settings.slices)
-    inventory = take_inventory(source, settings, classes)
+    inventory = take_inventory(source, settings, classes, external=external)
     is_whole = whole_scans and are_whole(inventory.entries, settings.slices)
     if whole_scans:
         inventory.entries = [replace(each, mask_gives_way=True) for each in inventory.entries]
@@ -53,6 +56,8 @@ def load_cohort(
     if problems := inventory.problems:
         count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
         raise InputError(f"{source} has {count}:{listing(problems)}")
+    if external and not rows:
+        raise InputError("None of the held-out patients has a label and a scan that can be used.")
     if not rows:
         raise InputError(
             f"{source} holds no images. Give a folder of them, or a label table."
@@ -67,7 +72,8 @@ def load_cohort(
         table["case"] = name_cases([replace(r.entry, patient=p, label=c) for r, p, c in known])
     elif classes is None:
         _check_every_sequence_has_every_class(source, table, ordered)
-    details, traits = _details_and_traits(rows)
+    covariates = [column_among(inventory.headers, name) for name in settings.covariates or ()]
+    details, traits = _details_and_traits(rows, covariates)
     cohort = Cohort(
         table,
         details,
@@ -78,6 +84,7 @@ def load_cohort(
         tuple(row.origin for row in rows),
         inventory.patient_source,
         tuple(inventory.remarks),
+        FROM_TAGS | inventory.headers,
     )
     return cohort, [row.measured for row in rows]
 
@@ -121,11 +128,14 @@ def _check_every_sequence_has_every_class(
             )
 
 
-def _details_and_traits(rows: list[Decoded]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _details_and_traits(
+    rows: list[Decoded], covariates: list[str | None]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     details = pd.DataFrame([row.details | _scanner(row.entry.traits) for row in rows])
     traits = pd.DataFrame([row.entry.traits for row in rows], index=details.index, dtype=str)
     traits = traits.replace(r"^(-?\d+),(\d{1,2})$", r"\1.\2", regex=True)
-    traits = without_the_label(traits, pd.Series([tidy_label(row.label) for row in rows]))
+    others = without_the_label(traits, pd.Series([tidy_label(row.label) for row in rows]))
+    traits = traits[[name for name in traits if name in others or name in covariates]]
     return details, traits.drop(columns=list(_SCANNER_COLUMNS), errors="ignore")
 
 

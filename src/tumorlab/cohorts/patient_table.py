@@ -1,7 +1,6 @@
 """A folder per patient, beside a spreadsheet with a row for each."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,16 +12,17 @@ from tumorlab.cohorts.patients.owners import find_owners, ids_in, key_of, loosel
 from tumorlab.cohorts.patients.places import Place
 from tumorlab.cohorts.sorting import leave_out_other_data
 from tumorlab.cohorts.tables import Sheet, without_placeholders
-from tumorlab.cohorts.traits import allowed_columns, sheet_remarks
+from tumorlab.cohorts.traits import hold_out_column, sheet_remarks, traits_to_read
 from tumorlab.common.errors import InputError, listing
 from tumorlab.common.words import counted
 from tumorlab.reading import find_scans
+from tumorlab.settings.schema import DataSettings
 
 Row = dict[str, str]
 
 
 def list_patients(
-    root: Path, sheet: Sheet, table: Path, place: Place | None, named_traits: Sequence[str] | None
+    root: Path, sheet: Sheet, table: Path, place: Place | None, settings: DataSettings
 ) -> Inventory:
     found = find_scans([root])
     inventory = Inventory.of(found, root)
@@ -38,11 +38,13 @@ def list_patients(
             f"{table} has no column 'path', and none with the names of the folders in {root}. Add "
             "one headed 'patient', or name it with --patient column:HEADER."
         )
-    traits = [name for name in allowed_columns(sheet, named_traits) if name != column]
-    rows = _rows(sheet, column, traits, inventory)
+    traits = [name for name in traits_to_read(sheet, settings) if name != column]
+    held_by = hold_out_column(sheet, settings)
+    used = list(dict.fromkeys([*traits, held_by]))
+    rows = _rows(sheet, column, used, inventory)
     owners, names = _owners(entries, rows, place, inventory)
     joined = [
-        _joined(entry, rows[owner], traits) if owner else entry
+        _joined(entry, rows[owner], traits, held_by) if owner else entry
         for entry, owner in zip(entries, owners, strict=True)
     ]
     count = len(inventory.entries)
@@ -50,7 +52,8 @@ def list_patients(
     inventory.masks = [mask for mask in joined[count:] if mask.patient]
     strays = {name for name, owner in zip(names[:count], owners, strict=False) if not owner}
     _account(inventory, rows, strays, table)
-    inventory.remarks += sheet_remarks(sheet, [*traits, column], unread=("mask", "sequence"))
+    inventory.remarks += sheet_remarks(sheet, [*used, column], unread=("mask", "sequence"))
+    inventory.headers = {name: sheet.headers[name] for name in ("label", *traits)}
     inventory.patient_source = f"the column '{sheet.headers[column]}'"
     inventory.problems += _ranges_across_grids(inventory.entries)
     return inventory
@@ -100,7 +103,7 @@ def _owners(
     return owners, [name if found.count else entry.scan.patient or name for entry, name in named]
 
 
-def _joined(entry: Entry, row: Row, traits: list[str]) -> Entry:
+def _joined(entry: Entry, row: Row, traits: list[str], held_by: str) -> Entry:
     return replace(
         entry,
         patient=row["patient"],
@@ -108,6 +111,7 @@ def _joined(entry: Entry, row: Row, traits: list[str]) -> Entry:
         slices=row["slices"],
         given_split=split_named(row["split"]) or "",
         traits={name: row[name] for name in traits},
+        hold_out_cell=row[held_by],
     )
 
 

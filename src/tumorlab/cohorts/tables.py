@@ -7,7 +7,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -19,6 +19,7 @@ import pandas as pd
 
 from tumorlab.cohorts.entries import some
 from tumorlab.common.errors import InputError
+from tumorlab.reading.values import PLACEHOLDER
 
 MAX_TABLE_BYTES = 200 * 2**20
 HEADER_WITHIN_LINES = 50
@@ -77,12 +78,8 @@ class Sheet:
 
     def column_headed(self, header: str) -> str:
         """The name in `cells` of the column that a user calls so."""
-        for spelling in (str.strip, _squeezed):
-            for name, typed in self.headers.items():
-                if spelling(typed) == spelling(header):
-                    return name
-        if _snake_case(header) in self.headers:
-            return _snake_case(header)
+        if name := column_among(self.headers, header):
+            return name
         raise InputError(
             f"The table has no column '{header}'. It has: {', '.join(self.headers.values())}."
         )
@@ -92,6 +89,16 @@ class Sheet:
         name = self.column_headed(header)
         cells = self.cells.assign(label=self.cells[name])
         return replace(self, cells=cells, headers=self.headers | {"label": self.headers[name]})
+
+
+def column_among(headers: Mapping[str, str], header: str) -> str | None:
+    """`headers` are as `Sheet` has them."""
+    for spelling in (str.strip, _squeezed):
+        for name, typed in headers.items():
+            if spelling(typed) == spelling(header):
+                return name
+    meanings = (name for name in ("age", "sex", "site") if _columns_for(name, [header], []))
+    return next((name for name in (_snake_case(header), *meanings) if name in headers), None)
 
 
 def read_table(path: Path, required: Required, *, chosen: Collection[str] = ()) -> Sheet:
@@ -113,7 +120,7 @@ def read_table(path: Path, required: Required, *, chosen: Collection[str] = ()) 
 
 def without_placeholders(cells: pd.Series) -> pd.Series:
     """Empty where a cell only says that nothing is known. A dash stays: it can be a label."""
-    return cells.mask(cells.str.fullmatch(r"#?n/?a|nan|null|\?", case=False), "")
+    return cells.mask(cells.str.fullmatch(PLACEHOLDER, case=False), "")
 
 
 def as_ids(cells: pd.Series) -> pd.Series:

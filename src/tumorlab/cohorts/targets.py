@@ -9,14 +9,11 @@ from tumorlab.cohorts.entries import is_clutter, some, subfolders
 from tumorlab.cohorts.patients.places import Place
 from tumorlab.cohorts.tables import Required, Sheet, read_table, without_placeholders
 from tumorlab.common.errors import InputError
+from tumorlab.reading.values import NO_VALUE
 from tumorlab.settings.schema import DataSettings
 
 _TABLE_NAMES = ("labels.csv", "labels.xlsx")
 _TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
-_NO_VALUE = (
-    r"\[?(unknown|unk|missing|pending|n\.?d\.?|n\.a\.?|not (available|applicable|done|tested"
-    r"|reported|known|evaluated)|#(value|ref|div/0)!)\]?"
-)
 _MOST_CLASSES = 20
 
 
@@ -46,7 +43,7 @@ def read_labelled(
         return read_table(path, required, chosen=chosen)
     sheet = read_table(path, [target], chosen=[*chosen, "label"]).with_label(target)
     labels = without_placeholders(sheet.cells["label"])
-    labels = labels.mask(labels.str.fullmatch(_NO_VALUE, case=False), "")
+    labels = labels.mask(labels.str.fullmatch(NO_VALUE, case=False), "")
     sheet.cells["label"] = (
         labels if "+" in set(labels) else labels.replace(r"^[-–]+$", "", regex=True)
     )

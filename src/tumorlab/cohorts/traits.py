@@ -6,10 +6,20 @@ from collections.abc import Sequence
 import pandas as pd
 
 from tumorlab.cohorts.classes import tidy_label
-from tumorlab.cohorts.tables import Sheet
+from tumorlab.cohorts.hold_out import HoldOut
+from tumorlab.cohorts.tables import Sheet, column_among
 from tumorlab.common.errors import InputError
+from tumorlab.settings.schema import DataSettings
 
 COHORT_COLUMNS = ("path", "label", "patient", "accession", "sequence", "slices", "mask", "split")
+# What DICOM files tell, with the header that each gets.
+FROM_TAGS = {
+    "age": "Age",
+    "sex": "Sex",
+    "manufacturer": "Manufacturer",
+    "scanner": "Scanner",
+    "field_strength": "Field strength",
+}
 
 _MOST_CHARACTERS = 40
 _MOST_WORDS = 5
@@ -31,7 +41,7 @@ _SMALL_NUMBER = r"-?\d{1,3}([.,]\d+)?"
 
 def allowed_columns(sheet: Sheet, named: Sequence[str] | None) -> list[str]:
     """A known trait is left out too if a value looks identifying, as in a slipped column."""
-    asked = {sheet.column_headed(header) for header in named or ()}
+    asked = {h if h in sheet.headers else sheet.column_headed(h) for h in named or ()}
     if reserved := asked & set(COHORT_COLUMNS):
         header = sheet.headers[min(reserved)]
         raise InputError(f"--traits names '{header}', which is no trait. Leave it out.")
@@ -40,6 +50,31 @@ def allowed_columns(sheet: Sheet, named: Sequence[str] | None) -> list[str]:
         for name in sheet.cells.columns
         if name in asked or (_KNOWN_TRAIT.fullmatch(name) and _is_harmless(sheet.cells[name]))
     ]
+
+
+def traits_to_read(sheet: Sheet, settings: DataSettings) -> list[str]:
+    """With the covariates, of which some may be left to the scans' own tags."""
+    covariates = []
+    for header in settings.covariates or ():
+        if column_among(sheet.headers, header) or not column_among(FROM_TAGS, header):
+            covariates.append(_patients_fact(sheet, header, "--covariates"))
+    return allowed_columns(sheet, [*(settings.traits or ()), *covariates])
+
+
+def hold_out_column(sheet: Sheet, settings: DataSettings) -> str:
+    if not settings.hold_out:
+        return ""
+    return _patients_fact(sheet, HoldOut.parse(settings.hold_out).column, "--hold-out")
+
+
+def _patients_fact(sheet: Sheet, header: str, option: str) -> str:
+    name = sheet.column_headed(header)
+    if name in COHORT_COLUMNS or sheet.headers[name] == sheet.headers["label"]:
+        raise InputError(
+            f"{option} names '{sheet.headers[name]}', which holds the labels, the IDs or the "
+            "files. Name a column such as age or site."
+        )
+    return name
 
 
 def without_the_label(traits: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:

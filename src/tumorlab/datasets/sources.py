@@ -16,7 +16,7 @@ from tumorlab.datasets import downloads
 Kind = Literal["orbital", "brain", "scans"]
 
 NAMES = ("demo", "demo-scans", "navoneel", "cheng")
-_SYNTHETIC_NOTE = "SYNTHETIC.txt"
+SYNTHETIC_NOTE = "SYNTHETIC.txt"
 # The digests of the sets that released versions drew into data/raw.
 _EARLIER_DEMOS = ("4a3a506c49d229f5c527", "cd6ae107bd2a83ff833f")
 
@@ -48,13 +48,13 @@ def locate(source: str, experiment: str, workspace: Workspace, notify: Notifier 
 def is_demo(location: Path) -> bool:
     """By a note that travels with the folder, so that a copy of the demo is known too."""
     folder = location.resolve()
-    return any((each / _SYNTHETIC_NOTE).is_file() for each in (folder, folder.parent))
+    return any((each / SYNTHETIC_NOTE).is_file() for each in (folder, folder.parent))
 
 
 def demo_digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(folder.rglob("*"), key=Path.as_posix):
-        if path.is_file() and path.name not in (_SYNTHETIC_NOTE, ".DS_Store"):
+        if path.is_file() and path.name not in (SYNTHETIC_NOTE, ".DS_Store"):
             digest.update(path.relative_to(folder).as_posix().encode() + path.read_bytes())
     return digest.hexdigest()[:20]
 
@@ -71,7 +71,7 @@ def _draw_demo(folder: Path, kind: Kind) -> None:
         demo.write_scans(folder)
     else:
         demo.write_demo(folder, kind)
-    (folder / _SYNTHETIC_NOTE).write_bytes(b"These images are drawn. They show no patient.\n")
+    (folder / SYNTHETIC_NOTE).write_bytes(b"These images are drawn. They show no patient.\n")
 
 
 def _made_once(folder: Path, make: Callable[[Path], None]) -> Path:

@@ -1,4 +1,4 @@
-"""A cohort's characteristics by class, and results within each level of them."""
+"""Results within each level of a cohort's traits."""
 
 from typing import Any
 
@@ -7,36 +7,39 @@ import pandas as pd
 
 from tumorlab.evaluation.scored import Scored
 from tumorlab.evaluation.summary import proportion
+from tumorlab.reading.values import as_levels, is_quantity, known, plain_numbers
 
-_MOST_LEVELS = 12
+MOST_LEVELS = 12
+# Up to so many numbers are codes or grades, and are counted one by one.
+_MOST_CODES = 4
 _UNKNOWN = "unknown"
 
 
-def levels_of(traits: pd.DataFrame) -> pd.DataFrame:
+def measured(facts: pd.DataFrame) -> set[str]:
+    """The traits that a median sums up."""
+    return {
+        str(name)
+        for name, cells in facts.items()
+        if is_quantity(str(name), cells) and (name == "age" or known(cells).nunique() > _MOST_CODES)
+    }
+
+
+def read_trait(name: str, cells: pd.Series, is_measured: bool) -> pd.Series:
+    """Nothing learns from these, so a number that is unclear only counts as missing."""
+    return plain_numbers(cells) if is_measured else as_levels(name, cells)
+
+
+def levels_of(facts: pd.DataFrame) -> pd.DataFrame:
     """Each usable column as a few named levels. Numbers are cut in two at their median."""
-    levels = {}
-    for name, column in traits.items():
-        text = column.astype("string").fillna("").str.strip().str.lower()
-        known = text[text != ""]
-        numbers = pd.to_numeric(known.str.replace(",", "."), errors="coerce")
-        if known.nunique() > 4 and numbers.notna().mean() > 0.8:
-            numbers = numbers.dropna()
-            median = numbers.median()
-            known = (numbers <= median).map({True: f"up to {median:g}", False: f"over {median:g}"})
-        if 0 < known.nunique() <= _MOST_LEVELS:
-            levels[name] = known.reindex(traits.index, fill_value=_UNKNOWN)
-    return pd.DataFrame(levels, index=traits.index)
-
-
-def characteristics(
-    levels: pd.DataFrame, labels: pd.Series, persons: pd.Series
-) -> list[dict[str, Any]]:
-    """Patients by class, for each level of each trait."""
-    return [
-        {"trait": trait, "level": level, "patients": rows.groupby(labels).nunique().to_dict()}
-        for trait, column in levels.items()
-        for level, rows in persons.groupby(column)
-    ]
+    levels, quantities = {}, measured(facts)
+    for name, cells in facts.items():
+        given = read_trait(str(name), cells, name in quantities).dropna()
+        if name in quantities:
+            median = given.median()
+            given = (given <= median).map({True: f"up to {median:g}", False: f"over {median:g}"})
+        if 0 < given.nunique() <= MOST_LEVELS:
+            levels[name] = given.reindex(facts.index, fill_value=_UNKNOWN)
+    return pd.DataFrame(levels, index=facts.index)
 
 
 def subgroup_results(levels: pd.DataFrame, scored: Scored) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from tumorlab.evaluation.scored import Scored, codes
 from tumorlab.evaluation.shares import brier_score, f1_score, mean_share, predictive_value
 
 
-def summarise(scored: Scored, classes: Sequence[str], prevalence: float) -> dict[str, Any]:
+def summarise(scored: Scored, classes: Sequence[str], prevalence: float | None) -> dict[str, Any]:
     """The metrics in a form that JSON can hold, with None for what is undefined.
 
     With two classes they describe the disease. With more, they are means over the classes that
@@ -41,9 +41,13 @@ def summarise(scored: Scored, classes: Sequence[str], prevalence: float) -> dict
     counts = {}
     if count == 2:
         slope, intercept = calibration_line(scored.labels, scored.probabilities, group)
+        ppv = npv = None
+        if prevalence is not None:
+            ppv = predictive_value(confusions[:, ::-1, 1], actual[:, ::-1], prevalence)
+            npv = predictive_value(confusions[:, :, 0], actual, 1 - prevalence)
         estimates |= {
-            "ppv": predictive_value(confusions[:, ::-1, 1], actual[:, ::-1], prevalence),
-            "npv": predictive_value(confusions[:, :, 0], actual, 1 - prevalence),
+            "ppv": ppv,
+            "npv": npv,
             "calibration_slope": slope,
             "calibration_intercept": intercept,
         }

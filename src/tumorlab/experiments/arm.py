@@ -1,29 +1,30 @@
-"""From one arm's fitted folds to its model and its result."""
+"""From one arm's fitted folds to its model and its results."""
 
-import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from tumorlab.cohorts import identity
 from tumorlab.common.files import write_csv
 from tumorlab.evaluation.calibration import fit_calibration
+from tumorlab.experiments.clinical import ClinicalFolds
 from tumorlab.experiments.describing import describe_arm
 from tumorlab.experiments.design import Arm, Design
+from tumorlab.experiments.held_out import testings
 from tumorlab.experiments.outputs import split_table
 from tumorlab.experiments.samples import draw_samples
 from tumorlab.experiments.scope import scope_of
 from tumorlab.experiments.scoring import write_result
-from tumorlab.experiments.session import Session
+from tumorlab.experiments.session import Session, Written
 from tumorlab.experiments.split import PARTS, Fold
 from tumorlab.experiments.testing import Tester
 from tumorlab.inference.classifier import Classifier, Member, ModelFacts, TrainedOn
 from tumorlab.inference.saving import save_classifier
 from tumorlab.results.about import About
-from tumorlab.results.result import Result
+from tumorlab.results.result import WITH_CLINICAL, Result
 from tumorlab.tracking.models import package_model
 from tumorlab.training.feed import Feed
 from tumorlab.training.task import Fitted, Task
@@ -35,14 +36,12 @@ def finish_arm(
     arm: Arm,
     tasks: Sequence[Task],
     fits: Sequence[Fitted],
-    folder: Path,
+    work: Path,
     session: Session,
-) -> Result:
-    """Write the model and the result into `folder`."""
-    shutil.rmtree(folder, ignore_errors=True)
+) -> list[Written]:
+    """Write the model and its results, each into a folder of its name."""
     members = [_member(design, arm, *each) for each in zip(design.folds, tasks, fits, strict=True)]
     about = describe_arm(design, arm, tasks, [member.calibration for member in members])
-    trained_on = _trained_on(design, arm)
     # The last fold's trainer is still alive, so it goes first.
     blueprints = dict.fromkeys(task.blueprint for task in reversed(tasks))
     classifier = Classifier(
@@ -51,7 +50,7 @@ def finish_arm(
         design.prepared.cohort.classes,
         members,
         scope_of(design.prepared, design.pool, arm.sequence),
-        _model_facts(about, trained_on),
+        _model_facts(about, _trained_on(design, arm)),
         design.pool.layout,
         design.lesion_free,
     )
@@ -59,21 +58,55 @@ def finish_arm(
         pd.DataFrame(fitted.history).assign(fold=task.fold, kept_epoch=fitted.kept_epoch)
         for task, fitted in zip(tasks, fits, strict=True)
     )
-    write_csv(folder / "history.csv", history)
-    write_csv(folder / "split.csv", split_table(design, arm, "image"))
-    draw_samples(design, arm.sequence, folder / "figures")
+    write_csv(work / arm.name / "history.csv", history)
+    write_csv(work / arm.name / "split.csv", split_table(design, arm, "image"))
+    draw_samples(design, arm.sequence, work / arm.name / "figures")
     feeds = {task.blueprint: Feed(task, classifier.networks[task.blueprint]) for task in tasks}
-    tester = Tester(design.prepared, classifier, {each: feed.embed for each, feed in feeds.items()})
-    with session.notify.step(f"Testing {arm.name}") as advance:
-        predictions = tester.predictions(_test_rows(design, arm), advance)
-        result = write_result(folder, tester, predictions, about, history, session.store)
+    embedders = {blueprint: feed.embed for blueprint, feed in feeds.items()}
 
-    classifier.about = _model_facts(result.about, trained_on)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        save_classifier(classifier, Path(scratch, "classifier"))
-        saved, by_case = Path(scratch, "classifier"), about.whole_scans
-        package_model(saved, classifier.classes, folder / "model", by_case=by_case)
-    return result
+    written, answered = [], []
+    for testing in testings(design, arm.sequence):
+        tester, own = Tester(testing.prepared, classifier, embedders), testing.described(about)
+        learned = pd.DataFrame() if testing.is_external else history
+        with session.notify.step(f"Testing {own.name}") as advance:
+            predictions = tester.predictions(testing.rows, advance)
+            place = work / own.name, testing.prepared
+            result = write_result(*place, predictions, own, session.store, learned, tester)
+        written.append(Written(result, testing.prepared.cohort))
+        answered.append((testing, predictions))
+    _save(classifier, written[0].result)
+
+    if clinical := ClinicalFolds.of(design, arm):
+        folds = [
+            clinical.beside_network(fold, member.calibration, fitted.validation_probabilities)
+            for fold, member, fitted in zip(design.folds, members, fits, strict=True)
+        ]
+        joined = []
+        for testing, of_network in answered:
+            own = clinical.described(about, arm.name + WITH_CLINICAL, folds, testing)
+            predictions = clinical.predictions(testing, folds, of_network)
+            result = write_result(
+                work / own.name, testing.prepared, predictions, own, session.store
+            )
+            joined.append(Written(result, testing.prepared.cohort))
+        members = [replace(each, clinical=fold) for each, fold in zip(members, folds, strict=True)]
+        _save(replace(classifier, members=members), joined[0].result)
+        written += joined
+    return written
+
+
+def _save(classifier: Classifier, result: Result) -> None:
+    about = _model_facts(result.about, classifier.about.trained_on)
+    with tempfile.TemporaryDirectory(dir=result.folder.parent) as scratch:
+        saved = Path(scratch, "classifier")
+        save_classifier(replace(classifier, about=about), saved)
+        package_model(
+            saved,
+            classifier.classes,
+            result.folder / "model",
+            by_case=result.about.whole_scans,
+            covariates=[each.name for each in classifier.covariates],
+        )
 
 
 def _member(design: Design, arm: Arm, fold: Fold, task: Task, fitted: Fitted) -> Member:
@@ -106,10 +139,3 @@ def _trained_on(design: Design, arm: Arm) -> TrainedOn:
 def _model_facts(about: About, trained_on: TrainedOn) -> ModelFacts:
     kept = about.model_dump(include=set(ModelFacts.model_fields))
     return ModelFacts(**kept, trained_on=trained_on)
-
-
-def _test_rows(design: Design, arm: Arm) -> pd.DataFrame:
-    """A row per test case, however many repeats tested it."""
-    units = design.units[design.units.sequence == arm.sequence]
-    tested = np.column_stack([fold.parts[units.index] == "test" for fold in design.folds])
-    return units.assign(fold=tested.argmax(axis=1) + 1, voters=list(tested))[tested.any(axis=1)]

@@ -7,7 +7,8 @@ from pathlib import Path
 from tumorlab.experiments.design import Arm, Design, model_names
 from tumorlab.experiments.session import Finished, Session
 from tumorlab.ownership import check_out, publish, purposes
-from tumorlab.reporting.methods import PatientFacts
+from tumorlab.reporting.method_facts import PatientFacts
+from tumorlab.reporting.model_card import model_card
 from tumorlab.results.result import CLASSIFIER
 from tumorlab.tracking.models import log_model, package_model
 from tumorlab.tracking.runs import Run
@@ -34,8 +35,8 @@ def save_combinations(
         if session.out:
             publish(folder, session.out / name, purposes.COMBINED)
         marks = dict.fromkeys(mark for result in results for mark in result.marks)
-        registered = "-".join([design.settings.experiment, name, *marks])
-        logged = log_model(run, folder / "model", registered, results)
+        registered = session.registered_as(design.settings.experiment, name, marks)
+        logged = log_model(run, folder / "model", registered, model_card(results))
         session.notify.say(f"The sequences combined, as one model: {logged.uri}")
 
 

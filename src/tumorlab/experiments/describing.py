@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from tumorlab.cohorts import identity
+from tumorlab.cohorts.covariates import find_covariates
+from tumorlab.cohorts.loading import LESION_NOTE
 from tumorlab.common.files import code_digest, digest
 from tumorlab.evaluation.calibration import Calibration
 from tumorlab.experiments.design import FEWEST_TO_CHOOSE, Arm, Design
@@ -13,8 +15,10 @@ from tumorlab.experiments.split import PARTS
 from tumorlab.inputs.prepared import Prepared
 from tumorlab.models.own import without_folders
 from tumorlab.models.registry import architecture_of
-from tumorlab.reporting.methods import MethodFacts, PatientFacts, methods_paragraph, repeat_command
-from tumorlab.results.about import About, PublishedResult, RunFacts
+from tumorlab.reporting.commands import repeat_command
+from tumorlab.reporting.method_facts import CohortFacts, MethodFacts, PatientFacts
+from tumorlab.reporting.methods import methods_of_training
+from tumorlab.results.about import CLINICAL, About, PublishedResult, RunFacts
 from tumorlab.settings.loading import departures
 from tumorlab.training.task import Task
 
@@ -42,6 +46,9 @@ def describe_run(prepared: Prepared, split_key: str) -> RunFacts:
         departures=departures(settings),
         split_key=split_key,
         whole_scans=prepared.cohort.is_whole,
+        cohort_name=prepared.cohort_name,
+        has_sites="site" in prepared.cohort.facts and prepared.cohort.facts.site.nunique() > 1,
+        target=prepared.cohort.headers.get("label", ""),
     )
 
 
@@ -79,8 +86,37 @@ def describe_arm(
         method_key=digest(arm.model, method, arm.tuning),
         published=_published(design, arm),
         flow=_flow(design, arm),
-        methods=f"{methods_paragraph(settings, arm.model, facts)} {arm.tuning}".strip(),
+        methods=methods_of_training(settings, arm.model, facts, arm.tuning),
         command=arm.tuning_command or repeat_command(settings, arm.model),
+    )
+
+
+def describe_clinical(design: Design, network: About) -> About:
+    """Of the covariates alone, on the same cases as `network`."""
+    run = describe_experiment(design)
+    own = {"model": CLINICAL, "precision": "float64", "marks": run.marks, "notes": run.notes}
+    return network.model_copy(update=own)
+
+
+def cohort_facts(prepared: Prepared, sequence: str) -> CohortFacts:
+    cohort, scans = prepared.cohort, prepared.audit.cohort
+    rows = cohort.table[cohort.table.sequence == sequence]
+    read = scans.table[scans.table.image.isin(cohort.images_of(rows.index))]
+    details = scans.details.loc[read.index]
+    counts = read.groupby("sequence")["case"].nunique()
+    return CohortFacts(
+        cases=len(rows),
+        by_class=rows.label.value_counts().reindex(cohort.classes, fill_value=0).to_dict(),
+        groups=rows.group.nunique(),
+        patients=PatientFacts.of(rows),
+        synthetic="synthetic" in prepared.marks,
+        whole_scans=cohort.is_whole,
+        sequences={str(name): int(count) for name, count in counts.items() if name},
+        formats=sorted(set(details.format)),
+        rules=sorted(set(read.rule[details.slices_in_scan > 1])),
+        has_lone_slices=bool((details.slices_in_scan == 1).any()),
+        knows_lesion=LESION_NOTE in cohort.notes,
+        masks=int((rows.lesion != "").sum()),
     )
 
 
@@ -126,14 +162,16 @@ def _method_facts(
     training = design.settings.training
     table = design.pool.table[design.pool.table.sequence == arm.sequence]
     images = table[table.variant == 0]
+    cohort, external = design.prepared.cohort, design.prepared.external
+    covariates = find_covariates(cohort, design.settings.data.covariates or ())
     unchosen = 0
     if training.keep == "best" or training.patience:
         unchosen = sum(not design.can_choose_epoch(arm, fold) for fold in design.folds)
     return MethodFacts(
-        images=len(images),
-        groups=images.group.nunique(),
-        patients=PatientFacts.of(images),
-        synthetic="synthetic" in design.prepared.marks,
+        cohort=cohort_facts(design.prepared, arm.sequence),
+        held_out=cohort_facts(external, arm.sequence) if external else None,
+        covariates=[each.header for each in covariates],
+        weighs_classes_alike=design.weighs_classes_alike(arm),
         given_test=bool(images.given_split.isin(PARTS[1:]).any()),
         per_class=(len(table) - len(images)) // len(design.prepared.cohort.classes),
         folds=len(design.folds),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from tumorlab.cohorts.classes import lesion_free_class
@@ -14,6 +15,7 @@ from tumorlab.common import cores
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import digest
 from tumorlab.common.progress import SILENT, Notifier
+from tumorlab.evaluation.calibration import MIN_GROUPS
 from tumorlab.experiments.split import PARTS, Fold, plan_folds, refuse_leaks
 from tumorlab.inputs.pool import Pool
 from tumorlab.inputs.prepared import Prepared, pool_of
@@ -22,14 +24,22 @@ from tumorlab.models.own import OwnModel, is_own, read_own, short_name
 from tumorlab.models.precision import choose_precision
 from tumorlab.models.pretrained import fetch
 from tumorlab.models.registry import ARCHITECTURES, architecture_of, model_digest
-from tumorlab.results.result import registry_name
+from tumorlab.results.result import TUNED, registry_name
 from tumorlab.settings.schema import Settings, TrainingSettings
 from tumorlab.training.task import Cases, Task
 
 FEWEST_TO_CHOOSE = 5
 _USUAL_VIEWS = 4
 _COMPONENTS_OF_SCANS, _COMPONENTS_OF_SLICES = 128, 384
-_TAKEN_NAMES = {*ARCHITECTURES, "tables", "studies", "summary", "reproduction"}
+_TAKEN_NAMES = {
+    *ARCHITECTURES,
+    "tables",
+    "studies",
+    "summary",
+    "reproduction",
+    "figures",
+    "clinical",
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class Arm:
 
     @property
     def name(self) -> str:
-        return f"{self.stem}-tuned" if self.tuning else self.stem
+        return self.stem + TUNED if self.tuning else self.stem
 
 
 @dataclass(frozen=True)
@@ -87,13 +97,29 @@ class Design:
             return self.pool.trainable[self.pool.trainable.row.isin(rows.row)]
         return rows
 
+    def test_rows(self, sequence: str) -> pd.DataFrame:
+        """A row per test case, however many repeats tested it."""
+        units = self.units[self.units.sequence == sequence]
+        tested = np.column_stack([fold.parts[units.index] == "test" for fold in self.folds])
+        return units.assign(fold=tested.argmax(axis=1) + 1, voters=list(tested))[tested.any(axis=1)]
+
     def tasks(self, arm: Arm, checkpoints: Path | None) -> list[Task]:
         return [self.final_task(arm, fold, self.settings, checkpoints) for fold in self.folds]
 
     def can_choose_epoch(self, arm: Arm, fold: Fold) -> bool:
         """The loss of a patient or two rises by chance while the network is still learning."""
-        groups = self.rows(arm, fold, "validation").groupby("label").group.nunique()
+        groups = self.validation_groups(arm, fold)
         return bool(groups.sum() >= FEWEST_TO_CHOOSE and groups.min() > 1)
+
+    def weighs_classes_alike(self, arm: Arm) -> bool:
+        """Whether the network's answers do: calibration would restore the classes' real shares."""
+        fewest = min(self.validation_groups(arm, fold).min() for fold in self.folds)
+        is_calibrated = self.settings.evaluation.calibrate and fewest >= MIN_GROUPS
+        return self.settings.training.weighting == "balanced" and not is_calibrated
+
+    def validation_groups(self, arm: Arm, fold: Fold) -> pd.Series:
+        """How many, by class."""
+        return self.rows(arm, fold, "validation").groupby("label").group.nunique()
 
     def final_task(
         self, arm: Arm, fold: Fold, settings: Settings, checkpoints: Path | None

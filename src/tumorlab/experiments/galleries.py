@@ -2,41 +2,42 @@
 
 import cv2
 import numpy as np
+from PIL import Image, ImageOps
 
 from tumorlab.experiments.testing import Tested, Tester
 from tumorlab.inference.cases import SliceCase, WholeCase
 from tumorlab.reading.geometry import spacing_of
 from tumorlab.reading.pixels import square_size
+from tumorlab.reporting.errors import code_of, with_probabilities, worst_errors
 from tumorlab.reporting.lettering import class_captions
 from tumorlab.reporting.pictures import with_heat, write_sheet
 from tumorlab.results.result import Result
 
-_ERRORS_SHOWN, _CORRECT_SHOWN = 8, 4
+_CORRECT_SHOWN = 4
+_PICTURE_SIDE = 384
 
 
 def draw_galleries(result: Result, tester: Tester) -> None:
-    scored, classes = result.scored, class_captions(result.classes)
-    rows = result.predictions.assign(
-        right=scored.probabilities[np.arange(len(scored.labels)), scored.labels],
-        chosen=scored.probabilities[np.arange(len(scored.labels)), scored.predicted],
-    )
-    wrong = rows.label != rows.predicted
+    classes, folder = class_captions(result.classes), result.folder / "figures"
+    rows = with_probabilities(result)
     with_finding = (rows.label == 1) | (len(classes) > 2)
+    right = rows[(rows.label == rows.predicted) & with_finding].sort_values("image")
     galleries = {
-        "errors": rows[wrong].sort_values("right").drop_duplicates("group").head(_ERRORS_SHOWN),
-        "explanations": rows[~wrong & with_finding]
-        .sort_values("image")
-        .drop_duplicates("group")
-        .head(_CORRECT_SHOWN),
+        "errors": worst_errors(result),
+        "explanations": right.drop_duplicates("group").head(_CORRECT_SHOWN),
     }
     for name, chosen in galleries.items():
         tiles = []
         for tested in tester.answers(chosen, set(chosen.image)):
-            row = tested.row
+            row, tile = tested.row, _tile(tested)
             verdict = f"{classes[row.label]}, called {classes[row.predicted]} ({row.chosen:.2f})"
-            tiles.append((_tile(tested), f"{verdict}\n{result.about.unit} {row.image[:10]}"))
+            tiles.append((tile, f"{verdict}\n{result.about.unit} {code_of(row.image)}"))
+            if name == "errors":
+                (folder / name).mkdir(parents=True, exist_ok=True)
+                picture = ImageOps.contain(Image.fromarray(tile), (_PICTURE_SIDE, _PICTURE_SIDE))
+                picture.save(folder / name / f"{code_of(row.image)}.jpg", quality=90)
         if tiles:
-            write_sheet(result.folder / "figures" / f"{name}.png", result.title, tiles)
+            write_sheet(folder / f"{name}.png", result.title, tiles)
 
 
 def _tile(tested: Tested) -> np.ndarray:

@@ -17,6 +17,7 @@ from tumorlab.evaluation.outlines import dice
 from tumorlab.experiments.design import Arm, Design
 from tumorlab.ownership import publishing
 from tumorlab.ownership.purposes import Purpose
+from tumorlab.reporting.errors import code_of, wrong_answers
 from tumorlab.results.result import Result
 
 
@@ -35,7 +36,7 @@ def work_folder(workspace: Workspace, key: str) -> Iterator[Path]:
         shutil.rmtree(folder)
     except TrackingError as error:
         raise TrackingError(
-            f"{error}\nWhat was trained is safe in {folder}. Once the store is back, the same "
+            f"{error}\nWhat was trained is safe in {folder}. Once MLflow answers again, the same "
             "command logs it without training again."
         ) from error
     finally:
@@ -67,7 +68,18 @@ def prediction_table(result: Result, cohort: Cohort | None = None) -> pd.DataFra
         table["dice"] = dice(rows.astype(dict.fromkeys(["overlap", "lesion_size"], float)))
     if "voxel_ml" in rows and rows.voxel_ml.notna().any():
         table["volume_ml"] = rows.outlined * rows.voxel_ml
-    return table.assign(filters=rows.filters) if rows.variant.any() else table
+    if rows.variant.any():
+        table["filters"] = rows.filters
+    return table.assign(code=rows.image.map(code_of))
+
+
+def case_tables(result: Result, predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """By file: a `prediction_table`, and its wrong answers with the worst first."""
+    wrong = predictions.loc[wrong_answers(result).index]
+    return {
+        "predictions.csv": predictions,
+        "errors.csv": wrong[["code", *wrong.columns.drop("code")]],
+    }
 
 
 def split_table(design: Design, arm: Arm, naming: str) -> pd.DataFrame:

@@ -2,19 +2,26 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from tumorlab.auditing.copies import match_signatures
 from tumorlab.cohorts import identity
 from tumorlab.common.errors import InputError, listing
 from tumorlab.common.files import digest
 from tumorlab.common.words import counted
-from tumorlab.experiments.describing import describe_run, flow_to
-from tumorlab.inference.classifier import Classifier, TrainedOn
+from tumorlab.experiments.describing import cohort_facts, describe_run, flow_to
+from tumorlab.inference.scope import Scope
 from tumorlab.inputs.prepared import Prepared
+from tumorlab.inputs.stack import Layout
 from tumorlab.reading.sequences import sequence_in_name
-from tumorlab.reporting.methods import PatientFacts, evaluate_command, evaluation_sentences
+from tumorlab.reporting.commands import evaluate_command
+from tumorlab.reporting.methods import methods_of_evaluation
 from tumorlab.results.about import About
+
+if TYPE_CHECKING:
+    from tumorlab.inference.classifier import Classifier, TrainedOn
 
 
 def in_sequence(prepared: Prepared, sequence: str) -> Prepared:
@@ -32,10 +39,9 @@ def in_sequence(prepared: Prepared, sequence: str) -> Prepared:
     )
 
 
-def in_sequences(prepared: Prepared, classifier: Classifier) -> Prepared:
+def in_sequences(prepared: Prepared, layout: Layout, scope: Scope) -> Prepared:
     """The cases that have any of a whole-scan model's sequences, under its names for them."""
-    assert classifier.layout
-    cohort, wanted = prepared.cohort, classifier.layout.sequences
+    cohort, wanted = prepared.cohort, layout.sequences
     if not cohort.is_whole:
         raise InputError(
             "The model learned from whole scans, and this cohort is of chosen slices. Give whole "
@@ -43,11 +49,11 @@ def in_sequences(prepared: Prepared, classifier: Classifier) -> Prepared:
         )
     found = sorted({name for row in cohort.table.index for name in cohort.examination(row).scans})
     names = {}
-    for name, part in zip(wanted, classifier.scope.parts, strict=True):
+    for name, part in zip(wanted, scope.parts, strict=True):
         own = name_among(found, name) if name else None
         if (own := name_among(found, part.sequence) if own is None else own) is not None:
             names[own] = name
-    is_unnamed = found == [""] or not (wanted[0] or classifier.scope.parts[0].sequence)
+    is_unnamed = found == [""] or not (wanted[0] or scope.parts[0].sequence)
     if len(found) == len(wanted) == 1 and (is_unnamed or prepared.settings.data.sequences):
         names = {found[0]: wanted[0]}
     if not names:
@@ -74,7 +80,7 @@ def name_among(names: Collection[str], sequence: str) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def refuse_overlap(prepared: Prepared, trained_on: TrainedOn, match_patients: bool) -> None:
+def refuse_overlap(prepared: Prepared, trained_on: "TrainedOn", match_patients: bool) -> None:
     whole = prepared.audit.cohort.table
     matches = match_signatures(prepared.audit.signatures, list(trained_on.images.values()))
     seen = {*trained_on.images, *whole.image[[row for row, _ in matches]]}
@@ -96,7 +102,7 @@ def refuse_overlap(prepared: Prepared, trained_on: TrainedOn, match_patients: bo
         )
 
 
-def describe_outside(prepared: Prepared, classifier: Classifier, match_patients: bool) -> About:
+def describe_outside(prepared: Prepared, classifier: "Classifier", match_patients: bool) -> About:
     run, model = describe_run(prepared, digest("outside", prepared.fingerprint)), classifier.about
     sequence = prepared.cohort.table.sequence.iloc[0]
     # A leak in the model's own split does not reach an outside cohort; its other marks do.
@@ -117,8 +123,14 @@ def describe_outside(prepared: Prepared, classifier: Classifier, match_patients:
         method_key=model.configuration,
         published=None,
         flow=flow_to(prepared, sequence),
-        methods=f"A saved model ({model.name}) was scored, unchanged, on an outside cohort of "
-        f"{run.cohort_images} {run.unit}s, none a copy of its training images. "
-        + evaluation_sentences(PatientFacts.of(prepared.cohort.table), whole_scans=run.whole_scans),
+        methods=methods_of_evaluation(
+            prepared.settings, model.name, cohort_facts(prepared, sequence)
+        ),
+        covariates=[each.header for each in classifier.covariates],
         command=evaluate_command(prepared.settings, other_hospital=not match_patients),
     )
+
+
+def rows_to_test(prepared: Prepared) -> pd.DataFrame:
+    table = prepared.cohort.table
+    return table.assign(row=table.index, variant=0, filters="", fold=1)

@@ -11,7 +11,7 @@ from tumorlab.inputs.pool import Pool
 from tumorlab.inputs.prepared import Prepared
 from tumorlab.reading.appearance import BLANK, RARE_SHARE
 from tumorlab.reading.sequences import sequence_in_name
-from tumorlab.reporting.methods import PatientFacts
+from tumorlab.reporting.method_facts import PatientFacts
 
 _NEARLY_ALL = 0.9
 
@@ -34,7 +34,7 @@ def scope_of(prepared: Prepared, pool: Pool, sequence: str) -> Scope:
 
 def _rule_was_validated(rows: pd.DataFrame) -> bool:
     patients = PatientFacts.of(rows)
-    return rows.rule.nunique() == 1 and patients.any_known and not patients.mixed
+    return rows.rule.nunique() == 1 and patients.count > 0 and not patients.mixed
 
 
 def _of_sequence(prepared: Prepared, cohort: Cohort, index: pd.Index, sequence: str) -> Scope:

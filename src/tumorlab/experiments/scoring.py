@@ -2,43 +2,49 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from tumorlab.common.files import write_csv, write_json
+from tumorlab.evaluation.characteristics import characteristics
 from tumorlab.evaluation.outlines import summarise_outlines
-from tumorlab.evaluation.subgroups import characteristics, levels_of, subgroup_results
+from tumorlab.evaluation.subgroups import levels_of, measured, subgroup_results
 from tumorlab.evaluation.summary import proportion, summarise
-from tumorlab.experiments.galleries import draw_galleries
-from tumorlab.experiments.outputs import prediction_table
-from tumorlab.experiments.testing import Tester
+from tumorlab.experiments.outputs import case_tables, prediction_table
 from tumorlab.inputs.prepared import Prepared
 from tumorlab.reporting.figures import draw_result
 from tumorlab.reporting.report import write_report
-from tumorlab.results.about import About
+from tumorlab.results.about import ALL, CLINICAL, About
 from tumorlab.results.result import Result, scored_images, scored_patients
 from tumorlab.tracking.results import count_configurations
 from tumorlab.tracking.store import Store
 
+if TYPE_CHECKING:
+    from tumorlab.experiments.testing import Tester
+
 _UNDECIDED = 0.05
-_SUBGROUP_DETAILS = ["age", "sex", "manufacturer", "scanner", "field_strength", "sequences"]
 
 
 def write_result(
     folder: Path,
-    tester: Tester,
+    prepared: Prepared,
     predictions: pd.DataFrame,
     about: About,
-    history: pd.DataFrame,
     store: Store,
+    history: pd.DataFrame | None = None,
+    tester: "Tester | None" = None,
 ) -> Result:
-    prepared = tester.prepared
+    """With a `tester`, some answers are also explained in pictures."""
+    predictions = predictions.drop(columns="by_fold", errors="ignore")
+    history = pd.DataFrame() if history is None else history
     cohort, prevalence = prepared.cohort, prepared.settings.evaluation.prevalence
     scored = scored_images(predictions)
-    levels = levels_of(cohort.traits.combine_first(cohort.details.filter(_SUBGROUP_DETAILS)))
-    subgroups = levels.join(_shortcut_levels(prepared, about.sequence))
+    levels = levels_of(cohort.facts.join(cohort.details.filter(["sequences"])))
+    subgroups = levels.rename(columns=cohort.headers).join(
+        _shortcut_levels(prepared, about.sequence)
+    )
     by_patient = None
     if (predictions.person != "").any():
         by_patient = summarise(
@@ -52,30 +58,41 @@ def write_result(
         "localisation": _localisation(predictions),
         "outlines": summarise_outlines(predictions),
     }
-    own = cohort.table[cohort.table.sequence == about.sequence]
-    counted_as = own.person if (own.person != "").all() else own.image
+    # Covariates that tell nothing rightly give everyone the commonest class.
+    is_collapsed = metrics["collapsed"] and about.model != CLINICAL
     learned: dict[str, Any] = {
-        "marks": [*about.marks, "collapsed"] if metrics["collapsed"] else about.marks,
+        "marks": [*about.marks, "collapsed"] if is_collapsed else about.marks,
         "notes": [*about.notes, *_cautions(about, predictions, metrics["collapsed_folds"])],
-        "characteristics": characteristics(levels.loc[own.index], own.label, counted_as),
-        "configurations": count_configurations(store, about.sketch, about.configuration),
+        "characteristics": _characteristics(prepared),
+        "configurations": count_configurations(store, about),
     }
     about = About(**about.model_dump() | learned)
     metrics |= {"marks": about.marks, "notes": about.notes}
     result = Result(folder, about, metrics, predictions, history)
     result.write()
     write_json(folder / "audit.json", prepared.audit.summary)
-    write_csv(folder / "predictions.csv", prediction_table(result))
+    for name, table in case_tables(result, prediction_table(result)).items():
+        write_csv(folder / name, table)
     draw_result(result)
-    draw_galleries(result, tester)
-    write_report(folder, result.title, [result])
+    if tester:
+        from tumorlab.experiments.galleries import draw_galleries
+
+        draw_galleries(result, tester)
+    write_report(folder, result.title, [result], for_a_paper=about.experiment == "evaluate")
     return result
+
+
+def _characteristics(prepared: Prepared) -> list[dict[str, Any]]:
+    cohort, table = prepared.cohort, prepared.cohort.table
+    persons = table.person if (table.person != "").all() else table.image
+    quantities = measured(cohort.facts)
+    return characteristics(cohort.facts, cohort.headers, table.label, persons, ALL, quantities)
 
 
 def _cautions(about: About, predictions: pd.DataFrame, collapsed_folds: int) -> Iterator[str]:
     scored, folds = scored_images(predictions), predictions.fold.nunique()
     name, unit = about.name, about.unit
-    if collapsed_folds:
+    if collapsed_folds and about.model != CLINICAL:
         where = f" in {collapsed_folds} of {folds} folds" if folds > 1 else ""
         yield f"Collapsed: {name} gives one answer for every test {unit}{where}."
     if len(objections := predictions.objection[predictions.objection != ""]):
@@ -84,7 +101,7 @@ def _cautions(about: About, predictions: pd.DataFrame, collapsed_folds: int) -> 
             f"`predict` would give them no class. Most often: {objections.mode()[0]}"
         )
     from_chance = np.abs(scored.probabilities - 1 / scored.probabilities.shape[1]).max()
-    if from_chance < _UNDECIDED:
+    if from_chance < _UNDECIDED and not about.covariates:
         yield (
             f"Undecided: every probability of {name} is within {_UNDECIDED} of chance. It has "
             "hardly learned, and needs more patients or epochs."

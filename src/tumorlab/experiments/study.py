@@ -24,7 +24,7 @@ from tumorlab.results.result import marked
 from tumorlab.settings.loading import with_changes
 from tumorlab.settings.schema import Settings
 from tumorlab.tracking.runs import Run
-from tumorlab.tracking.trials import adopt_trials, log_trial
+from tumorlab.tracking.trials import adopt_trials, log_best_trial, log_trial
 from tumorlab.tuning.space import Space
 from tumorlab.tuning.studies import Search
 from tumorlab.tuning.trial import TrialResult, run_trial
@@ -83,6 +83,10 @@ class Study:
                 latest = f"{before + done} of {tuning.trials} trials, last loss {trial.value:.3f}"
                 advance(done, tuning.trials - before, latest)
 
+    def log_best(self, parent: Run, prefix: str) -> None:
+        best = self.search.study.best_trial
+        log_best_trial(parent, self._name, best, spelled(best.params), prefix)
+
     def write(self, folder: Path) -> dict[str, str]:
         """Write the trials, the plots and the best settings. Returns the study's table row."""
         study, title = self.search.study, marked(self._label, self._design.prepared.marks)
@@ -102,6 +106,7 @@ class Study:
             "Trials": ", ".join(f"{n} {ending}" for ending, n in Counter(trials.ending).items()),
             "Epochs": str(trials.epochs_trained.sum()),
             "Reproduction's loss": f"{trials.objective[0]:.3f}",
+            "Best trial": str(study.best_trial.number),
             "Best loss": f"{study.best_value:.3f}",
             "Best settings": spelled(study.best_params),
         }

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tumorlab.cohorts.covariates import values_in
 from tumorlab.common.progress import Advance
 from tumorlab.inference.cases import Case, SliceCase, WholeCase
 from tumorlab.inference.classifier import Classifier
@@ -35,6 +36,7 @@ class Tester:
         details = prepared.cohort.details.reindex(columns=["sequence", "plane"], fill_value="")
         self._told = details.fillna("").to_numpy()
         self._has_mask = (prepared.cohort.table.lesion != "").to_numpy()
+        self._covariates = values_in(prepared.cohort, classifier.covariates).T.to_dict()
 
     def answers(self, rows: pd.DataFrame, explained: Collection[str]) -> Iterator[Tested]:
         """`rows` has row, image, variant and filters, and may have `voters`. `explained` are
@@ -44,7 +46,8 @@ class Tester:
             explain = row.image in explained
             wants_mask = self._has_mask[row.row] and (explain or self.classifier.blueprint.outlines)
             case, mask = self._case_and_mask(row, wants_mask)
-            return Question((row, mask), case, explain, getattr(row, "voters", None))
+            voters = getattr(row, "voters", None)
+            return Question((row, mask), case, explain, voters, self._covariates[row.row])
 
         questions = read_parallel(question, rows.itertuples())
         answers = answer_all(self.classifier, questions, outline=True, embedders=self._embedders)
@@ -55,7 +58,7 @@ class Tester:
         rows: pd.DataFrame,
         advance: Advance = lambda done, total, detail, seconds_left=None: None,
     ) -> pd.DataFrame:
-        """As `Result.predictions`. `rows` also has group, person, fold and label."""
+        """As `Result.predictions`, with `by_fold`. `rows` also has group, person, fold, label."""
         # Hash order is a fair sample, and the same one for every model.
         localised = set(sorted(set(rows.image[self._has_mask[rows.row]]))[:_MOST_LOCALISED])
         records = []
@@ -89,6 +92,7 @@ class Tester:
             "predicted": answer.predicted,
             "threshold": answer.threshold,
             "objection": answer.case.objection,
+            "by_fold": answer.by_fold,
             **{f"p{index}": p for index, p in enumerate(answer.probabilities)},
             **answer.of_whole_scans(),
         }

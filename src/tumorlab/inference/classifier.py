@@ -7,15 +7,19 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, softmax
 
-from tumorlab.evaluation.calibration import Calibration, decide
+from tumorlab.evaluation.calibration import Calibration
+from tumorlab.inference.clinical import Clinical
 from tumorlab.inference.explanation import Explainer, on_input
 from tumorlab.inference.scope import Scope
+from tumorlab.inference.voting import vote, vote_with_covariates
 from tumorlab.inputs.stack import Layout
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.condenser import attention_of
 from tumorlab.models.network import Network, Outputs, Weights, owners_of, slices_of
+from tumorlab.reading.values import Covariate
 from tumorlab.results.about import Facts
 from tumorlab.settings.schema import Preprocessing
 
@@ -28,6 +32,7 @@ class Member:
     weights: Weights
     calibration: Calibration
     held_out: frozenset[str]
+    clinical: Clinical | None = None
 
 
 class TrainedOn(Facts):
@@ -50,8 +55,9 @@ class ModelFacts(Facts):
 
 
 class Answers(NamedTuple):
-    """The first four are by case, and the others by slice, on the network's own coarse grids.
+    """The first five are by case, and the others by slice, on the network's own coarse grids.
 
+    by_fold: each voting fold's probabilities from the images alone.
     evidence: for the disease or, with more than two classes, for the predicted one. Of a model
         that outlines, each patch's probability of lying in a lesion.
     outlines: each fine pixel's probability of that, to be cut at its case's `outline_thresholds`.
@@ -60,6 +66,7 @@ class Answers(NamedTuple):
     probabilities: np.ndarray
     thresholds: np.ndarray
     predicted: np.ndarray
+    by_fold: np.ndarray
     outline_thresholds: np.ndarray
     evidence: np.ndarray | None
     outlines: np.ndarray | None
@@ -91,6 +98,15 @@ class Classifier:
         """The first fold's. The others differ from it at most in their trainable blocks."""
         return self.members[0].blueprint
 
+    @property
+    def clinical(self) -> list[Clinical]:
+        """Each fold's, if it answers from covariates as well as from the images."""
+        return [member.clinical for member in self.members if member.clinical]
+
+    @property
+    def covariates(self) -> list[Covariate]:
+        return [term.covariate for fold in self.clinical[:1] for term in fold.terms]
+
     def voters(self, images: frozenset[str]) -> np.ndarray:
         """bool (members,). All members vote on a new case. A case of the model's own cohort gets
         the answer of the folds that never learned from it, as it did in the run."""
@@ -103,12 +119,13 @@ class Classifier:
         features: Features,
         sizes: np.ndarray,
         voters: np.ndarray,
+        covariates: pd.DataFrame,
         *,
         outline: bool,
     ) -> Answers:
         """For cases of so many slices: the mean of their voters, each calibrated."""
         shares, owners = voters / voters.sum(axis=1, keepdims=True), owners_of(sizes)
-        probabilities = np.zeros((len(voters), len(self.classes)))
+        by_fold = np.zeros((*voters.shape, len(self.classes)))
         outline_thresholds = np.zeros(len(voters))
         maps: dict[str, np.ndarray] = {}
         for number, member, cases in self._each_member(voters):
@@ -117,20 +134,26 @@ class Classifier:
             own = own if len(rows) == len(own) else own[rows]
             plain, found = _read(network, own, sizes[cases], inputs[rows] if outline else None)
             share = shares[:, number]
-            probabilities[cases] += share[cases, None] * member.calibration.apply(plain)
+            by_fold[cases, number] = member.calibration.apply(plain)
             if network.condenser:
                 outline_thresholds += share * network.condenser.threshold
             for name, values in found.items():
                 total = maps.setdefault(name, np.zeros((len(owners), *values.shape[1:]), "float32"))
                 total[rows] += (values.T * share[owners[rows]]).T
-        thresholds = shares @ [member.calibration.threshold for member in self.members]
-        predicted = decide(probabilities, thresholds)
+        probabilities, thresholds, predicted = self.vote(by_fold, voters, covariates)
         evidence = maps.get("lesion")
         if "shares" in maps:
             units = np.minimum(self._targets(predicted), maps["shares"].shape[-1] - 1)
             evidence = maps["shares"][np.arange(len(owners)), :, :, units[owners]]
-        verdicts = probabilities, thresholds, predicted, outline_thresholds
+        verdicts = probabilities, thresholds, predicted, by_fold, outline_thresholds
         return Answers(*verdicts, evidence, maps.get("outlines"))
+
+    def vote(
+        self, by_fold: np.ndarray, voters: np.ndarray, covariates: pd.DataFrame
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self.clinical:
+            return vote_with_covariates(by_fold, self.clinical, voters, covariates)
+        return vote(by_fold, [member.calibration.threshold for member in self.members], voters)
 
     def gradient_evidence(
         self, inputs: np.ndarray, predicted: np.ndarray, voters: np.ndarray

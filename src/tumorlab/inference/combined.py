@@ -9,6 +9,7 @@ import numpy as np
 from tumorlab.evaluation.scored import mean_answer
 from tumorlab.inference.classifier import Classifier
 from tumorlab.reading.sequences import sequence_in_name
+from tumorlab.reading.values import Covariate
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Combined:
     """`parts` go by the name of their sequence."""
 
     parts: Mapping[str, Classifier]
+    covariates: tuple[Covariate, ...] = ()
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -1,13 +1,15 @@
 """The one loop from cases to answers: for test sets, `evaluate`, `predict` and the server."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from tumorlab.inference.cases import Case, WholeCase
 from tumorlab.inference.classifier import Answers, Classifier
+from tumorlab.inference.clinical import objection_to_values
 from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.outliner import lesion_of
 
@@ -19,12 +21,13 @@ Embedders = Mapping[Blueprint, Callable[[np.ndarray], np.ndarray]]
 @dataclass(frozen=True)
 class Question(Generic[Origin]):
     """`origin` is the caller's. `voters` chooses the folds that answer, which are otherwise those
-    that did not learn from the case."""
+    that did not learn from the case. `covariates` are for a model that has such."""
 
     origin: Origin
     case: Case
     explain: bool = False
     voters: np.ndarray | None = None
+    covariates: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Answer:
     threshold: float
     predicted: int
     voters: np.ndarray
+    by_fold: np.ndarray
     key_slices: tuple[int, ...]
     heat: np.ndarray | None
     outline: np.ndarray | None
@@ -77,7 +81,9 @@ def answer_all(
             [classifier.voters(q.case.images) if q.voters is None else q.voters for q in block]
         )
         features = {blueprint: embed(inputs) for blueprint, embed in embedders.items()}
-        answers = classifier.answer(inputs, features, sizes, voters, outline=outline)
+        names = [covariate.name for covariate in classifier.covariates]
+        covariates = pd.DataFrame([dict(each.covariates) for each in block], columns=names)
+        answers = classifier.answer(inputs, features, sizes, voters, covariates, outline=outline)
         ends = np.cumsum(sizes)[:-1]
         evidence = _evidence(classifier, block, inputs, voters, answers, ends)
         outlines = (
@@ -86,6 +92,8 @@ def answer_all(
         for index, question in enumerate(block):
             case, own, found = question.case, evidence.get(index), outlines[index]
             probabilities, predicted = answers.probabilities[index], int(answers.predicted[index])
+            if objection := objection_to_values(classifier.clinical, question.covariates):
+                case = replace(case, objection=case.objection or objection)
             heat = None
             if question.explain and own is not None:
                 heat = case.placed(classifier.heat(own, probabilities))
@@ -95,7 +103,8 @@ def answer_all(
                 found = case.placed(lesion) > 0.5
             verdict = probabilities, float(answers.thresholds[index]), predicted, voters[index]
             key_slices = () if own is None else case.key_slices(own)
-            yield question.origin, Answer(case, *verdict, key_slices, heat, found)
+            by_fold = answers.by_fold[index]
+            yield question.origin, Answer(case, *verdict, by_fold, key_slices, heat, found)
 
 
 def _evidence(

@@ -15,6 +15,7 @@ from tumorlab.common.files import read_json, write_json
 from tumorlab.common.version import __version__
 from tumorlab.evaluation.calibration import Calibration
 from tumorlab.inference.classifier import Classifier, Member, ModelFacts
+from tumorlab.inference.clinical import Clinical
 from tumorlab.inference.combined import Combined
 from tumorlab.inference.scope import Scope
 from tumorlab.inputs.stack import Layout
@@ -52,6 +53,7 @@ def save_classifier(classifier: Classifier, folder: Path) -> None:
                 "trainable_blocks": member.blueprint.trainable_blocks,
                 "calibration": asdict(member.calibration),
                 "held_out": sorted(member.held_out),
+                "clinical": member.clinical and member.clinical.model_dump(),
             }
         )
     description: dict[str, Any] = {
@@ -111,6 +113,7 @@ def _built(folder: Path, saved: dict[str, Any]) -> Classifier:
             load_file(folder / f"top-{number}.safetensors"),
             Calibration(**member["calibration"]),
             frozenset(member["held_out"]),
+            Clinical(**member["clinical"]) if member.get("clinical") else None,
         )
         for number, member in enumerate(saved["members"], start=1)
     ]

@@ -2,9 +2,11 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from tumorlab.common.errors import InputError
 from tumorlab.inference.cases import SliceCase
@@ -15,6 +17,7 @@ from tumorlab.inference.prediction import Question, answer_all
 from tumorlab.reading import Scan, find_scans, scans_in_bytes
 from tumorlab.reading.formats import is_dicom
 from tumorlab.reading.sequences import sequence_in_name
+from tumorlab.reading.values import read_values
 
 Row = dict[str, Any]
 
@@ -26,6 +29,7 @@ class Upload(NamedTuple):
     content: bytes
     case: str | None
     sequence: str | None
+    covariates: Mapping[str, Any]
 
 
 def answers_by_case(model: Classifier | Combined) -> bool:
@@ -56,6 +60,7 @@ def _by_slice(classifier: Classifier, uploads: Sequence[Upload]) -> list[Row]:
         for upload in uploads:
             try:
                 volumes = [(scan, scan.read()) for scan in scans_in_bytes(upload.content)]
+                values = read_values(classifier.covariates, upload.covariates)
             except InputError as error:
                 rows.append({"input": upload.position, "error": str(error)})
                 continue
@@ -64,7 +69,8 @@ def _by_slice(classifier: Classifier, uploads: Sequence[Upload]) -> list[Row]:
                 for piece in slices:
                     origin = {"input": upload.position, "volume": scan.part, "slice": piece.number}
                     plane = str(piece.details.get("plane", ""))
-                    yield Question(origin, SliceCase.of(classifier, piece.pixels, sequence, plane))
+                    case = SliceCase.of(classifier, piece.pixels, sequence, plane)
+                    yield Question(origin, case, covariates=values)
 
     for origin, answer in answer_all(classifier, questions()):
         rows.append(origin | answer.as_row(classifier.classes))
@@ -86,6 +92,10 @@ def _combined(model: Combined, uploads: Sequence[Upload]) -> Row:
 
 
 def _whole(classifier: Classifier, uploads: Sequence[Upload]) -> Row:
+    cells = pd.DataFrame([dict(upload.covariates) for upload in uploads])
+    if (cells.nunique() > 1).any():
+        raise InputError("The files of this case come with different covariates.")
+    values = read_values(classifier.covariates, cells.bfill().iloc[0].to_dict())
     # A DICOM series is put together from files, which go with the folder.
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -97,7 +107,7 @@ def _whole(classifier: Classifier, uploads: Sequence[Upload]) -> Row:
             case = read_case(classifier, matched)
         except InputError as error:
             raise InputError(str(error).replace(f"{scratch}/", "input ")) from None
-    ((_, answer),) = answer_all(classifier, [Question(None, case)])
+    ((_, answer),) = answer_all(classifier, [Question(None, case, covariates=values)])
     return answer.as_row(classifier.classes)
 
 

@@ -16,6 +16,7 @@ from tumorlab.cohorts.selection import few_groups, shuffle_labels
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import write_csv
 from tumorlab.common.progress import SILENT, Notifier
+from tumorlab.common.words import counted
 from tumorlab.common.workspace import Workspace
 from tumorlab.datasets.sources import NAMES, is_demo, locate
 from tumorlab.inputs.filters import check_filters
@@ -23,6 +24,7 @@ from tumorlab.inputs.kept_pools import PoolClaim
 from tumorlab.inputs.pool import Pool, open_pool, pool_key
 from tumorlab.settings.schema import Settings
 
+_LONGEST_QUESTION = 32
 _MARK_NOTES = {
     "synthetic": "Synthetic: the images are drawn phantoms, and say nothing about patients.",
     "leaky": "Leaky: test images share scans, patients or filters with training images, so the "
@@ -35,13 +37,14 @@ _MARK_NOTES = {
 @dataclass(frozen=True)
 class Prepared:
     """`cohort` is the audited one with a row per case, after any selection or shuffling, and with
-    the column `person`."""
+    the column `person`. `external` is the same of the held-out patients."""
 
     workspace: Workspace
     settings: Settings
     location: Path
     audit: Audit
     cohort: Cohort
+    external: "Prepared | None" = None
 
     @cached_property
     def fingerprint(self) -> str:
@@ -68,6 +71,18 @@ class Prepared:
     def source_name(self) -> str:
         """Never a path, which could name a patient."""
         return self.settings.data.source if self.settings.data.source in NAMES else "own data"
+
+    @property
+    def cohort_name(self) -> str:
+        """Unless the user gives one, what tells it from their others without naming anybody."""
+        data, table = self.settings.data, self.cohort.table
+        if data.cohort_name or data.source in NAMES:
+            return data.cohort_name or data.source
+        size = counted(len(table), self.unit)
+        if (table.person != "").all():
+            size = counted(table.person.nunique(), "patient")
+        question = data.target or "/".join(self.cohort.classes)
+        return f"{question[:_LONGEST_QUESTION]}, {size} ({self.fingerprint[:4]})"
 
     @property
     def marks(self) -> list[str]:
@@ -121,7 +136,8 @@ def select(workspace: Workspace, settings: Settings, location: Path, audit: Audi
         cohort = few_groups(cohort, settings.data.max_groups)
     if settings.data.control == "shuffled-labels":
         cohort = shuffle_labels(cohort, settings.pool.data_seed)
-    prepared = Prepared(workspace, settings, location, audit, cohort)
+    external = select(workspace, settings, location, audit.external) if audit.external else None
+    prepared = Prepared(workspace, settings, location, audit, cohort, external)
     names = cohort.table[["image", "group", "person", "path", "patient"]]
     write_csv(workspace.local("identity") / f"{prepared.fingerprint}.csv", names)
     return prepared

@@ -42,7 +42,7 @@ class Architecture:
 ARCHITECTURES = {
     "dinov2": Architecture(
         "dinov2",
-        "a head that scores every patch of DINOv2-small",
+        "a small classifier on every patch of the pretrained DINOv2-small (Oquab 2024)",
         Source(
             "facebook/dinov2-small",
             "ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -62,7 +62,7 @@ ARCHITECTURES = {
     ),
     "vgg16": Architecture(
         "vgg16",
-        "VGG-16 pretrained on ImageNet",
+        "VGG-16 (Simonyan 2015) pretrained on ImageNet",
         Source(
             "timm/vgg16.tv_in1k",
             "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
@@ -73,7 +73,7 @@ ARCHITECTURES = {
     ),
     "resnet50": Architecture(
         "resnet50",
-        "ResNet-50 pretrained on ImageNet",
+        "ResNet-50 (He 2016) pretrained on ImageNet",
         Source(
             "timm/resnet50.tv_in1k",
             "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
@@ -84,7 +84,7 @@ ARCHITECTURES = {
     ),
     "inception-v3": Architecture(
         "inception_v3",
-        "Inception-v3 pretrained on ImageNet",
+        "Inception-v3 (Szegedy 2016) pretrained on ImageNet",
         Source(
             "timm/inception_v3.tv_in1k",
             "393d84cc85c467d8fbc0dc81a65c04e87a32572c",

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tumorlab.common.files import read_json
@@ -33,6 +34,11 @@ def recognised_files(folder: Path) -> dict[Path, Purpose]:
     return {file: purpose for file, purpose in found.items() if file.is_file()}
 
 
+def _files(purpose: Purpose, folder: Path) -> list[Path]:
+    patterns = {*purpose.patterns, *purposes.ONLY_FORMAT_1} - set(purposes.SINCE_FORMAT_1)
+    return replace(purpose, patterns=tuple(patterns)).files_in(folder)
+
+
 def _opening(file: Path) -> str:
     if not file.is_file():
         return ""
@@ -49,7 +55,7 @@ def _report(folder: Path) -> dict[Path, Purpose]:
     for latex in folder.glob("tables/*.tex"):
         if _opening(latex).startswith(r"\begin{table} % needs \usepackage{booktabs}"):
             files += [latex, latex.with_suffix(".csv")]
-    return dict.fromkeys(set(files) & set(purposes.SUMMARY.files_in(folder)), purpose)
+    return dict.fromkeys(set(files) & set(_files(purposes.SUMMARY, folder)), purpose)
 
 
 def _result(folder: Path) -> dict[Path, Purpose]:
@@ -58,8 +64,8 @@ def _result(folder: Path) -> dict[Path, Purpose]:
     except (OSError, ValueError, KeyError, TypeError):
         return {}
     if evaluated:
-        return dict.fromkeys(purposes.EVALUATION.files_in(folder), purposes.EVALUATION)
-    files = [*purposes.RESULT.files_in(folder), *folder.glob("model/code/tumorlab/**/*")]
+        return dict.fromkeys(_files(purposes.EVALUATION, folder), purposes.EVALUATION)
+    files = [*_files(purposes.RESULT, folder), *folder.glob("model/code/tumorlab/**/*")]
     return dict.fromkeys(files, purposes.RESULT)
 
 

@@ -28,17 +28,26 @@ def _pictures(folder: str, *names: str) -> tuple[str, ...]:
 
 
 _COMPARISONS = ("comparison", "differences", "sequences", "combined")
+_OVERLAYS = ("roc", "calibration", "decision")
+# In a folder of format 1, files with these names are the user's.
+_NEW_IN_REPORTS = (
+    *_tables("table1", "table1-[1-9]", "outlines", "odds-ratios"),
+    *(f"figures/{name}.{kind}" for name in _OVERLAYS for kind in ("svg", "pdf")),
+    "checklist.csv",
+)
+SINCE_FORMAT_1 = (*_NEW_IN_REPORTS, "errors.csv", *_pictures("figures/", *_OVERLAYS[1:]))
+ONLY_FORMAT_1 = (*_tables("characteristics"), *_pictures("figures/", "reliability"))
+
 _REPORT = (
     "report.html",
     *_tables(*_COMPARISONS, *(f"{name}-[1-9]" for name in _COMPARISONS)),
-    *_tables(
-        "metrics", "outlines", "classes", "flow", "characteristics", "subgroups", "departures"
-    ),
+    *_tables("metrics", "classes", "flow", "subgroups", "departures"),
+    *_NEW_IN_REPORTS,
 )
 _SCORES = (
     *_REPORT,
-    *("result.json", "metrics.json", "audit.json", "predictions.csv"),
-    *_pictures("figures/", "roc", "confusion", "reliability", "errors", "explanations"),
+    *("result.json", "metrics.json", "audit.json", "predictions.csv", "errors.csv"),
+    *_pictures("figures/", *_OVERLAYS, "confusion", "errors", "explanations"),
 )
 _MODEL = (
     *("model/MLmodel", "model/conda.yaml", "model/python_env.yaml", "model/requirements.txt"),
@@ -49,6 +58,7 @@ _MODEL = (
 AUDIT = Purpose("audit", ("audit.html", "cohort.csv"))
 COMBINED = Purpose("a combined model", _MODEL[:4], own_folder=True)
 COHORT = Purpose("import", ("labels.csv",), own_folder=True)
+DEMO = Purpose("demo", ("patients.csv", "scans/*/*.nii", "new-patient/*.nii"), own_folder=True)
 EVALUATION = Purpose("evaluate", _SCORES)
 PREDICTIONS = Purpose("predict", ("predictions.csv", "patients.csv"))
 REPORT = Purpose("report", _REPORT)

@@ -1,13 +1,13 @@
 """A combined model on new files: each slice by its sequence's model, and a row for each patient."""
 
 from collections import Counter, defaultdict
-from tumorlab.cohorts.examinations import owner_in_name
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 import pandas as pd
 
 from tumorlab.cohorts.entries import Entry
+from tumorlab.cohorts.examinations import owner_in_name
 from tumorlab.cohorts.visits import home_of
 from tumorlab.inference.combined import Combined
 from tumorlab.predicting.patients import tagged_names

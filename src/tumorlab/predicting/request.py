@@ -12,6 +12,7 @@ from PIL import Image
 
 from tumorlab.common.errors import InputError
 from tumorlab.common.progress import Notifier
+from tumorlab.predicting.covariates import Known
 from tumorlab.predicting.outline_files import measures, write_outline
 from tumorlab.reading import Scan
 from tumorlab.reading.archives import Unpacked
@@ -34,6 +35,7 @@ class Request:
     notify: Notifier
     unpacked: Unpacked
     problems: list[str]
+    known: Known
     _written: Counter[str] = field(default_factory=Counter)
 
     def save_outline(self, scan: Scan, slices: Sequence[np.ndarray], case: str) -> dict[str, Any]:

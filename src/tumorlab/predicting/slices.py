@@ -30,6 +30,10 @@ def predict_slices(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of the slices, each with its `case`, and those of the cases."""
     names, total = patient_names(scans), sum(scan.count for scan in scans)
+    # Pictures in one folder may be one patient's slices.
+    request.known.refuse_several(
+        len({names[scan] if scan.patient or scan.count > 1 else scan.name.parent for scan in scans})
+    )
     # A case's page needs its slices together. The table keeps the order of the files.
     together = sorted(scans, key=names.__getitem__)
     rows: dict[Scan, list[dict[str, Any]]] = {scan: [] for scan in scans}
@@ -71,7 +75,8 @@ def _questions(
         for piece in pieces:
             plane = str(piece.details.get("plane", ""))
             case = SliceCase.of(classifier, piece.pixels, sequence, plane)
-            questions.append(Question((scan, piece), case, request.explain))
+            values = request.known.values(scan, piece.details)
+            questions.append(Question((scan, piece), case, request.explain, covariates=values))
         return questions
 
     return chain.from_iterable(read_parallel(read, scans))

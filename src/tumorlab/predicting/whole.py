@@ -30,6 +30,7 @@ def predict_whole(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of the slices that were read, and those of the cases."""
     cases = _cases(classifier, scans, request)
+    request.known.refuse_several(len(cases))
     rows: dict[str, Row] = {}
     slices: list[Row] = []
 
@@ -39,10 +40,12 @@ def predict_whole(
             rows[name] = {"case": name, "note": why_none_fits(classifier, own)}
             return None
         try:
-            return Question((name, matched), read_case(classifier, matched), request.explain)
+            case = read_case(classifier, matched)
         except InputError as error:
             request.problems.append(str(error))
             return None
+        values = request.known.values(matched[case.stack.lead], case.lead.details)
+        return Question((name, matched), case, request.explain, covariates=values)
 
     questions = filter(None, read_parallel(question, cases))
     with request.notify.step(f"Predicting with {classifier.about.name}") as advance:

@@ -11,6 +11,7 @@ from tumorlab.auditing.audit import Audit
 from tumorlab.auditing.shortcuts import BORDER_SHARE
 from tumorlab.common.files import replacing, write_csv
 from tumorlab.reading import read_parallel
+from tumorlab.reporting.advice import with_advice
 from tumorlab.reporting.pages import render, thumbnail_uri
 
 _THUMBNAIL_SIDE = 128
@@ -20,6 +21,37 @@ _MOST_PER_SET = 7
 _MOST_SETS = 60
 _MOST_PATIENTS = 500
 _MOST_NAMES = 500
+_EXPORT_ALIKE = "Export every class from the PACS in the same way."
+_SCAN_ALIKE = "Use scans of the same protocol for every class."
+# What a flag on each family means, and what to do about it.
+_SHORTCUTS = {
+    "image size": f"The classes' pictures differ in size. {_EXPORT_ALIKE}",
+    "file format": f"The classes were saved in different formats. {_EXPORT_ALIKE}",
+    "compression": f"The classes were compressed differently. {_EXPORT_ALIKE}",
+    "file properties": f"Size, format and compression together differ. {_EXPORT_ALIKE}",
+    "scanner tags": "The classes come from different scanners, planes or sites. Add each class "
+    "from each of them, and test on one that you keep aside with --hold-out.",
+    "age and sex": "The classes differ in age or sex, which a scan shows. Train with --covariates "
+    "age,sex to see whether the images add anything to those.",
+    "border": "The pictures' edges differ by class, from cropping, captions, the level of the "
+    "slice or the site. Compare the contact sheets below, and remove what is not anatomy.",
+    "slice count": f"The classes' scans have different numbers of slices. {_SCAN_ALIKE}",
+    "coverage": f"The classes' scans cover different lengths. {_SCAN_ALIKE}",
+    "spacing": f"The classes' scans differ in resolution. {_SCAN_ALIKE}",
+    "missing sequences": "One class lacks a sequence more often. Keep to those that everyone has, "
+    "with --set sequences=A,B.",
+}
+_ODDITIES = {
+    "blank": "These show nothing. Remove them.",
+    "very small": "These may be thumbnails. Export them again at full size.",
+    "long and narrow": "These may be several slices side by side. Save each as a file of its own.",
+    "few grey levels": "These may be masks, or slices of air. Remove those that are no scans.",
+    "mostly noise": "These may be failed scans, or slices of air. Remove them if so.",
+    "flat areas and lines": "These may be screenshots or masks. Use the original scans instead.",
+    "bright border": "These may have a white frame, or be inverted. Crop or replace them.",
+    "in colour": "These may be screenshots, or carry drawn marks that give the label away. Use "
+    "the original scans instead.",
+}
 
 
 class _Gallery(NamedTuple):
@@ -27,6 +59,7 @@ class _Gallery(NamedTuple):
     rows: Sequence[int]
     total: int
     alarming: bool = False
+    advice: str = ""
 
 
 def write_audit(audit: Audit, out: Path) -> None:
@@ -57,7 +90,12 @@ def _page(audit: Audit) -> str:
         "sheets": _contact_sheets(table),
         "copies": _copy_galleries(audit),
         "oddities": [
-            _Gallery(reason.capitalize(), rows[:_MOST_PER_GALLERY], len(rows))
+            _Gallery(
+                reason.capitalize(),
+                rows[:_MOST_PER_GALLERY],
+                len(rows),
+                advice=_ODDITIES.get(reason, ""),
+            )
             for reason, rows in audit.oddities.items()
         ],
     }
@@ -69,6 +107,8 @@ def _page(audit: Audit) -> str:
     return render(
         "audit.html",
         audit=audit,
+        caveats=[with_advice(note) for note in (*audit.warnings, *audit.cohort.notes)],
+        shortcut_advice=_SHORTCUTS,
         **galleries,
         pictures=dict(zip(shown, pictures, strict=True)),
         by_class=_class_counts(table),

@@ -1,6 +1,6 @@
 """Which results may be set against each other, and the tables that do so."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -12,8 +12,16 @@ from tumorlab.evaluation.comparison import compare
 from tumorlab.evaluation.scored import Scored
 from tumorlab.evaluation.summary import summarise
 from tumorlab.reporting import tables
+from tumorlab.reporting.findings import clinical_for
 from tumorlab.reporting.tables import Table
-from tumorlab.results.result import Result, marked, scored_patients, with_caveats
+from tumorlab.results.result import (
+    EXTERNAL,
+    WITH_CLINICAL,
+    Result,
+    marked,
+    scored_patients,
+    with_caveats,
+)
 
 # Beyond this many models, all pairs would be unreadable and their correction hopeless.
 _MOST_FOR_ALL_PAIRS = 6
@@ -24,6 +32,7 @@ class Family:
     """Results on one cohort and one split."""
 
     heading: str
+    suffix: str  # of its tables' names
     results: list[Result]
     tables: list[Table]
 
@@ -39,11 +48,23 @@ def families(results: Sequence[Result]) -> list[Family]:
 def paired(results: Sequence[Result]) -> dict[tuple[str, str], tuple[Scored, Scored]]:
     """Pairs of results on the same test images."""
     pairs: dict[tuple[str, str], tuple[Scored, Scored]] = {}
-    for members in _grouped(results, lambda result: result.about.sequence):
-        few = len(members) <= _MOST_FOR_ALL_PAIRS
-        chosen = combinations(members, 2) if few else ((m, members[0]) for m in members[1:])
+    for members in _grouped(results, lambda r: (r.about.sequence, r.about.fingerprint)):
+        networks = [result for result in members if not result.about.covariates]
+        chosen = list(combinations(networks, 2))
+        if len(networks) > _MOST_FOR_ALL_PAIRS:
+            chosen = [(result, networks[0]) for result in networks[1:]]
+        chosen += _with_covariates(members)
         pairs |= {_names(a, b): (a.scored, b.scored) for a, b in chosen}
     return pairs
+
+
+def _with_covariates(members: Sequence[Result]) -> Iterator[tuple[Result, Result]]:
+    """What the images add, what the covariates add, and which is better alone."""
+    named = {result.name.removesuffix(EXTERNAL): result for result in members}
+    for name, network in named.items():
+        alone = clinical_for(network, members)
+        if alone and (both := named.get(name + WITH_CLINICAL)):
+            yield from [(both, alone), (both, network), (network, alone)]
 
 
 def _names(first: Result, second: Result) -> tuple[str, str]:
@@ -59,14 +80,14 @@ def _family(results: list[Result], suffix: str) -> Family:
             f"differences{suffix}",
             f"Paired differences on the same test {about.unit}s.",
         ),
-        *_sequence_tables(results, suffix),
+        *_sequence_tables([r for r in results if not r.about.covariates], suffix),
     ]
     heading = (
-        f"{about.experiment} on {about.source} "
+        f"{about.experiment} on {about.cohort} "
         f"(data {about.fingerprint[:8]}, split {about.split_key[:8]})"
     )
     shown = [replace(t, caption=with_caveats(t.caption, results)) for t in found if t.rows]
-    return Family(heading, results, shown)
+    return Family(heading, suffix, results, shown)
 
 
 def _sequence_tables(results: list[Result], suffix: str) -> list[Table]:

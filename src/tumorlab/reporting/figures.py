@@ -1,6 +1,6 @@
-"""Plots of a result, at print resolution. Each carries the result's marks in its title."""
+"""Plots at print quality. Each carries its results' marks in its title."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,44 +9,62 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from sklearn.metrics import roc_curve
 
-from tumorlab.evaluation.calibration import reliability
 from tumorlab.reporting.lettering import class_captions, drawable, families_for
-from tumorlab.reporting.tables import estimate
-from tumorlab.results.result import Result
+from tumorlab.results.result import Result, marked
 
+SQUARE = (3.6, 3.6)
 _DOTS_PER_INCH = 300
-_SQUARE = (3.6, 3.6)
-# Labels are users' text, in which $ is only a character.
-_STYLE: Any = {"font.size": 8, "axes.titlesize": 8, "text.parse_math": False}
+# Labels are users' text, in which $ is only a character. Journals ask for TrueType fonts.
+_STYLE: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "text.parse_math": False,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "tumorlab",
+}
+# Without dates, the same result gives the same bytes.
+_SAVING: dict[str, dict[str, Any]] = {
+    "png": {"dpi": _DOTS_PER_INCH, "pil_kwargs": {"compress_level": 2}},
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 
 
 @contextmanager
-def figure(path: Path, size: tuple[float, float], result: Result) -> Iterator[Figure]:
-    title = drawable(result.title)
-    if result.caveat:
-        title += f"\n{result.caveat.partition(':')[0]}"
-    fonts = {"font.family": families_for([title, *class_captions(result.classes)])}
-    with matplotlib.rc_context(_STYLE | fonts):
-        drawing = Figure(size)
+def figure(
+    stem: Path,
+    size: tuple[float, float],
+    results: Sequence[Result],
+    kinds: Sequence[str] = ("png",),
+    below: float = 0,
+) -> Iterator[Figure]:
+    """`below` is the room for a legend, in inches."""
+    name = results[0].name if len(results) == 1 else results[0].about.cohort
+    title = drawable(marked(name, *(result.marks for result in results)))
+    if caveat := next(filter(None, (result.caveat for result in results)), ""):
+        title += f"\n{caveat.partition(':')[0]}"
+    words = [title, *class_captions(results[0].classes), *(drawable(r.name) for r in results)]
+    width, height = size[0], size[1] + below
+    with matplotlib.rc_context(_STYLE | {"font.family": families_for(words)}):
+        drawing = Figure((width, height))
         drawing.subplots_adjust(
-            0.7 / size[0], 0.5 / size[1], 1 - 0.15 / size[0], 1 - 0.45 / size[1]
+            0.7 / width, (0.5 + below) / height, 1 - 0.15 / width, 1 - 0.45 / height
         )
         drawing.suptitle(title, fontsize=8, wrap=True)
         yield drawing
-        path.parent.mkdir(parents=True, exist_ok=True)
-        drawing.savefig(path, dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 2})
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        for kind in kinds:
+            drawing.savefig(f"{stem}.{kind}", **_SAVING[kind])
 
 
 def draw_result(result: Result) -> None:
     folder = result.folder / "figures"
     if not result.history.empty:
-        with figure(folder / "curves.png", (7.2, 2.8), result) as drawing:
+        with figure(folder / "curves", (7.2, 2.8), [result]) as drawing:
             _curves(drawing, result)
-    for name, draw in (("roc", _roc), ("confusion", _confusion), ("reliability", _reliability)):
-        with figure(folder / f"{name}.png", _SQUARE, result) as drawing:
-            draw(drawing.subplots(), result)
+    with figure(folder / "confusion", SQUARE, [result]) as drawing:
+        _confusion(drawing.subplots(), result)
 
 
 def _curves(drawing: Figure, result: Result) -> None:
@@ -59,21 +77,6 @@ def _curves(drawing: Figure, result: Result) -> None:
         axes.legend(["training", "validation"], frameon=False)
 
 
-def _roc(axes: Any, result: Result) -> None:
-    scored = result.scored
-    axes.plot([0, 1], [0, 1], ":", color="grey", lw=0.8)
-    lines, names = [], []
-    captions = class_captions(result.classes)
-    for index in [1] if len(captions) == 2 else range(len(captions)):
-        members = scored.labels == index
-        if members.any() and not members.all():
-            lines += axes.plot(*roc_curve(members, scored.probabilities[:, index])[:2])
-            area = estimate(result.metrics["per_class"][result.classes[index]], "roc_auc")
-            names.append(f"{captions[index]}: AUC {area}")
-    axes.legend(lines, names, frameon=False, loc="lower right", fontsize=7)
-    axes.set(xlabel="1 − specificity", ylabel="Sensitivity")
-
-
 def _confusion(axes: Any, result: Result) -> None:
     counts = np.array(result.metrics["confusion"])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -84,10 +87,3 @@ def _confusion(axes: Any, result: Result) -> None:
     axes.set_xticks(range(len(counts)), class_captions(result.classes))
     axes.set_yticks(range(len(counts)), class_captions(result.classes), rotation=90, va="center")
     axes.set(xlabel="Predicted", ylabel="Actual")
-
-
-def _reliability(axes: Any, result: Result) -> None:
-    points = reliability(result.scored.labels, result.scored.probabilities)
-    axes.plot([0, 1], [0, 1], ":", color="grey", lw=0.8)
-    axes.plot(points.predicted, points.observed, "o-", ms=4)
-    axes.set(xlabel="Predicted probability", ylabel="Observed frequency")

@@ -1,180 +1,111 @@
-"""A methods paragraph and the command that repeats a run, from its real settings."""
+"""A paper's methods, from a run's real settings. A paragraph begins with its heading."""
 
-import json
-import shlex
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Mapping
+from importlib.metadata import version
+from platform import python_version
 
-import pandas as pd
-
-from tumorlab.common.errors import InputError
 from tumorlab.common.version import __version__
-from tumorlab.datasets.sources import NAMES
-from tumorlab.evaluation.scored import has_mixed_patients
-from tumorlab.inputs.stack import Layout
-from tumorlab.models.own import is_own, without_folders
+from tumorlab.common.words import counted, listed
+from tumorlab.models.own import is_own
 from tumorlab.models.registry import architecture_of
-from tumorlab.settings.loading import load_settings
+from tumorlab.reporting.method_facts import CohortFacts, MethodFacts
+from tumorlab.reporting.statistical_methods import clinical_methods, statistics
 from tumorlab.settings.schema import Settings
 
 _ARITHMETIC = {
     "int8": "float32, on features from 8-bit weights with the air around the head left out,"
 }
-OWN_DATA, OWN_TABLE = "YOUR_COHORT", "YOUR_TABLE"
+_LIBRARIES = ("TensorFlow", "Keras", "albumentations", "scikit-learn", "SciPy")
 
 
-@dataclass(frozen=True)
-class PatientFacts:
-    """`mixed`: some patient has slices of two classes."""
-
-    any_known: bool
-    unknown_images: int
-    mixed: bool
-
-    @classmethod
-    def of(cls, rows: pd.DataFrame) -> Self:
-        known = rows[rows.person != ""]
-        mixed = has_mixed_patients(known.label.to_numpy(), known.person.to_numpy())
-        return cls(not known.empty, len(rows) - len(known), mixed)
-
-
-@dataclass(frozen=True)
-class MethodFacts:
-    """What the settings alone do not tell. `unchosen` and `calibrated` count folds."""
-
-    images: int
-    groups: int
-    patients: PatientFacts
-    synthetic: bool
-    given_test: bool
-    per_class: int
-    folds: int
-    unchosen: int
-    calibrated: int
-    thresholded: bool
-    precision: str
-    views: int | None
-    outlines: bool
-    components: int
-    layout: Layout | None
-
-
-def methods_paragraph(settings: Settings, model: str, facts: MethodFacts) -> str:
-    sentences = [
-        _data(settings, facts),
-        _split(settings, facts),
-        _inputs(settings, facts),
-        _augmentation(settings, facts),
-        _training(settings, model, facts),
-        _decision(settings, facts),
-        _outlines(facts),
-        evaluation_sentences(facts.patients, whole_scans=facts.layout is not None),
-        f"The analysis used tumorlab {__version__}.",
-    ]
-    return " ".join(filter(None, sentences))
-
-
-def evaluation_sentences(patients: PatientFacts, *, whole_scans: bool) -> str:
-    unit, part = ("case", "case") if whole_scans else ("image", "slice")
-    if not patients.any_known:
-        return (
-            f"There were no patient IDs, so results are given per {unit} only, and one patient's "
-            f"{part}s may lie in several groups, which inflates figures. 95% intervals treat a "
-            "group as one unit."
-        )
-    rule = f"probability is the mean over their {unit}s"
-    if patients.mixed:
-        rule = f"label and answer are those of their most suspicious {part}"
-    text = (
-        f"Results are given per {unit} and per patient, whose {rule}. 95% intervals treat a "
-        "patient, with all copies of their scans, as one unit."
+def methods_of_training(settings: Settings, model: str, facts: MethodFacts, tuning: str) -> str:
+    cohort = facts.cohort
+    return _paragraphs(
+        {
+            "Data": [_data(cohort), _sequences(cohort), _slices(cohort), _control(settings)],
+            "Split": [_grouping(cohort), _split(settings, facts)],
+            "External test": [_external(settings, facts)],
+            "Preparation": [_inputs(settings, facts), _augmentation(settings, facts)],
+            "Model": [_training(settings, model, facts), tuning, _decision(settings, facts)],
+            "Outlines": [_outlines(facts)],
+            "Explanations": [_explanations(model, facts)],
+            "Clinical model": [clinical_methods(settings, facts)],
+            "Statistics": statistics(settings, cohort, is_pooled=facts.folds > 1),
+            "Software": [_software()],
+        }
     )
-    if patients.unknown_images:
-        text += (
-            f" {patients.unknown_images} {unit}s had no patient ID: they are not in the results by "
-            "patient, and their patients may lie in several groups, which inflates figures."
-        )
-    return text
 
 
-def evaluate_command(settings: Settings, *, other_hospital: bool) -> str:
-    source = settings.data.source if settings.data.source in NAMES else OWN_DATA
-    words = ["tumorlab", "evaluate", "MODEL", "--data", source, *_own_table(settings)]
-    if other_hospital:
-        words.append("--other-hospital")
-    changed = _changes(settings.flat(), _plain(settings, "train", {"data.source": source}))
-    used = {k: v for k, v in changed.items() if k.startswith(("data.", "evaluation.prevalence"))}
-    return shlex.join([*words, *_assignments(used)])
+def methods_of_evaluation(settings: Settings, name: str, cohort: CohortFacts) -> str:
+    test = (
+        f"A saved model ({name}) was scored, unchanged, on this outside cohort, in which no copy "
+        "of its training images was found."
+    )
+    return _paragraphs(
+        {
+            "Data": [_data(cohort), _sequences(cohort), _slices(cohort), _control(settings)],
+            "External test": [test],
+            "Statistics": [_grouping(cohort), *statistics(settings, cohort, is_pooled=False)],
+            "Software": [_software()],
+        }
+    )
 
 
-def repeat_command(settings: Settings, model: str, *, tune: bool = False) -> str:
-    """Names what differs from the packaged params.yaml or the workspace's, so that it holds in
-    either. A user's path could name a patient."""
-    source = settings.data.source if settings.data.source in NAMES else OWN_DATA
-    given = {"data.source": source, "protocol": settings.protocol, "training.models": model}
-    built_in = settings.experiment in ("orbital", "brain", "train")
-    experiment = settings.experiment if built_in else "train"
-    words = ["tumorlab", "tune", experiment] if tune else ["tumorlab", experiment]
-    words += ["--data", source, *_own_table(settings), "--model", without_folders(model)]
-    protocols = {each["protocol"] for each in _plain(settings, experiment, {})}
-    if protocols != {settings.protocol}:
-        words += ["--protocol", settings.protocol]
-    if settings.quick:
-        words.append("--quick")
-    used = settings.flat() | (settings.tuning.model_dump() if tune else {})
-    changed = _changes(used, _plain(settings, experiment, given, tune=tune))
-    return shlex.join([*words, *_assignments(changed)])
+def _paragraphs(sentences: Mapping[str, list[str]]) -> str:
+    texts = {heading: " ".join(filter(None, own)) for heading, own in sentences.items()}
+    return "\n\n".join(f"{heading}. {text}" for heading, text in texts.items() if text)
 
 
-def _own_table(settings: Settings) -> list[str]:
-    return ["--labels", OWN_TABLE] if settings.data.labels else []
+def _size(cohort: CohortFacts) -> str:
+    cases = counted(cohort.cases, f"synthetic {cohort.unit}" if cohort.synthetic else cohort.unit)
+    by_class = ", ".join(f"{count} {name}" for name, count in cohort.by_class.items())
+    patients = f" of {counted(cohort.patients.count, 'patient')}" if cohort.patients.count else ""
+    return f"{cases} ({by_class}){patients}"
 
 
-def _plain(
-    settings: Settings, experiment: str, given: Mapping[str, Any], *, tune: bool = False
-) -> list[dict[str, Any]]:
-    """What a command would use unasked: in a new workspace, and in this one."""
-    plain = []
-    for own in ({}, settings.own_params):
-        # A workspace's own values may be valid only together with the run's options.
-        with suppress(InputError):
-            loaded = load_settings(experiment, given, own, quick=settings.quick)
-            of_a_study = loaded.tuning.model_dump() | {"split.folds": 1} if tune else {}
-            plain.append(loaded.flat() | of_a_study)
-    return plain
+def _data(cohort: CohortFacts) -> str:
+    return f"The data were {_size(cohort)}, read from {listed(cohort.formats)} files."
 
 
-def _changes(used: Mapping[str, Any], plain: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in used.items()
-        if key not in ("data.source", "data.labels", "training.models")
-        and any(value != each[key] for each in plain)
-    }
+def _sequences(cohort: CohortFacts) -> str:
+    if not cohort.sequences:
+        return "The sequence was not recorded."
+    if len(cohort.sequences) == 1:
+        return f"The sequence was {next(iter(cohort.sequences))}."
+    counts = [f"{name} ({count} cases)" for name, count in cohort.sequences.items()]
+    return f"The sequences were {listed(counts)}; a case was judged on those that it had."
 
 
-def _assignments(changes: Mapping[str, Any]) -> list[str]:
-    return [
-        word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")
-    ]
+def _slices(cohort: CohortFacts) -> str:
+    if cohort.whole_scans:
+        return "A case was one visit's whole scans, with one label; nobody chose slices."
+    ways = [_rule(rule) for rule in cohort.rules]
+    sentences = [f"Of a volume, {' or '.join(ways)} were used."] if ways else []
+    if cohort.has_lone_slices:
+        which = "The other slices" if ways else "The slices"
+        sentences.append(f"{which} were supplied as single images, chosen before the analysis.")
+    if cohort.knows_lesion:
+        sentences.append("The choice thus rested on knowledge of the lesion.")
+    return " ".join(sentences)
 
 
-def _data(settings: Settings, facts: MethodFacts) -> str:
-    unit = "patients with copies of their scans"
-    if not facts.patients.any_known:
-        unit = "copies, and slices that look like neighbours in one scan"
-    kind = "cases" if facts.layout else "slices"
-    kind = f"synthetic {kind}" if facts.synthetic else kind
-    text = f"The data were {facts.images} {kind} in {facts.groups} groups ({unit})."
-    if facts.layout:
-        names = ", ".join(filter(None, facts.layout.sequences))
-        scans = f"one visit's whole scans ({names})" if names else "one whole scan"
-        text += f" A case was {scans}, with one label; nobody chose slices."
-    if settings.data.control == "shuffled-labels":
-        text += " As a control, labels were permuted between groups."
-    return text
+def _rule(rule: str) -> str:
+    if rule.startswith("middle"):
+        return f"the middle slices ({rule.partition(':')[2] or 1} a scan)"
+    return "all slices" if rule == "all" else "the slices that a mask or a given range marked"
+
+
+def _control(settings: Settings) -> str:
+    if settings.data.control == "none":
+        return ""
+    return "As a control, labels were permuted between groups."
+
+
+def _grouping(cohort: CohortFacts) -> str:
+    kind = "a patient with all copies of their scans"
+    if not cohort.patients.count:
+        kind = "a picture with its copies, and the slices that look like its neighbours in one scan"
+    return f"A search for duplicates left {counted(cohort.groups, 'group')}, each {kind}."
 
 
 def _split(settings: Settings, facts: MethodFacts) -> str:
@@ -185,13 +116,26 @@ def _split(settings: Settings, facts: MethodFacts) -> str:
     if split.folds == 1:
         ratio = ":".join(f"{share:g}" for share in split.proportions)
         return f"One stratified split into training, validation and test ({ratio}) was made {by}."
+    share = split.proportions[1] / sum(split.proportions[:2])
     text = (
         f"Stratified {split.folds}-fold cross-validation was done {by}, with a validation part "
-        "taken from each fold's training data."
+        f"taken from each fold's training data ({share:.0%} of it). Each case was answered by the "
+        "fold that had not learned from it. The saved model is the mean of the folds."
     )
     if split.repeats > 1:
         text += f" It was repeated {split.repeats} times, and each image's predictions averaged."
     return text
+
+
+def _external(settings: Settings, facts: MethodFacts) -> str:
+    if not (facts.held_out and facts.held_out.cases):
+        return ""
+    model = f"the mean of the {facts.folds} folds' models" if facts.folds > 1 else "the model"
+    return (
+        f"A further {_size(facts.held_out)}, chosen by '{settings.data.hold_out}', were set aside "
+        f"before all other steps. They had no part in training, tuning or calibration, and were "
+        f"answered by {model}, unchanged."
+    )
 
 
 def _inputs(settings: Settings, facts: MethodFacts) -> str:
@@ -237,7 +181,7 @@ def _augmentation(settings: Settings, facts: MethodFacts) -> str:
     }
     if not (used := [step for step, amount in steps.items() if amount]):
         return "Training images were not augmented."
-    views = f"in {facts.views} fixed views" if facts.views else "afresh each epoch"
+    views = f"into {facts.views} fixed versions each," if facts.views else "afresh each epoch"
     return f"Training images were augmented {views} by {', '.join(used)}."
 
 
@@ -246,7 +190,11 @@ def _training(settings: Settings, model: str, facts: MethodFacts) -> str:
     network = architecture.description
     if architecture.weights:
         blocks = training.trainable_blocks * architecture.fine_tunes
-        network += f", with {blocks} top block(s) trainable" if blocks else ", frozen"
+        network += (
+            f", of which the last {counted(blocks, 'block')} learned"
+            if blocks
+            else ", which stayed frozen"
+        )
     if facts.components:
         network += f", on {facts.components} principal components of each fold's training patches"
     batch = training.cases_a_batch(whole_scans=facts.layout is not None)
@@ -259,7 +207,7 @@ def _training(settings: Settings, model: str, facts: MethodFacts) -> str:
     arithmetic = _ARITHMETIC.get(facts.precision, facts.precision)
     text = (
         f"The model was {network}. It was trained in {arithmetic} with cross-entropy and "
-        f"Adam (learning rate {training.learning_rate:.3g}, batch {batch}, {dropout}"
+        f"Adam (Kingma 2015; learning rate {training.learning_rate:.3g}, batch {batch}, {dropout}"
         f"seed {training.seed}) for up to {training.epochs} epochs{stop}; "
         f"the epoch {kept} was kept."
     )
@@ -272,11 +220,25 @@ def _outlines(facts: MethodFacts) -> str:
     if not facts.outlines:
         return ""
     return (
-        "A small decoder first learned from the training masks to outline the lesion, with "
-        "cross-entropy and Dice loss, and the classifier read the patches that it found; "
-        "prediction used no mask. The outline's threshold was chosen on validation masks. Dice was "
-        "computed on the original grid, and its interval by a bootstrap over groups."
+        f"{counted(facts.cohort.masks, facts.cohort.unit)} had a mask. A small decoder first "
+        "learned from the training masks to outline the lesion, with cross-entropy and Dice loss, "
+        "and the classifier read the patches that it found; prediction used no mask. The outline's "
+        "threshold was chosen on validation masks. The Dice coefficient (Dice 1945) was computed "
+        "on the original grid, and its interval by a percentile bootstrap over groups (Efron 1979)."
     )
+
+
+def _explanations(model: str, facts: MethodFacts) -> str:
+    architecture = architecture_of(model)
+    kind = "Grad-CAM (Selvaraju 2017)"
+    if facts.outlines:
+        kind = "each patch's probability of lying in the lesion"
+    elif architecture.learns_from_masks:
+        kind = "each patch's share in the model's score"
+    elif not (architecture.weights or is_own(model)):
+        kind = "gradient times activation in the last feature map"
+    checked = ", and were checked against the masks" if facts.cohort.masks else ""
+    return f"Heat maps show {kind}{checked}."
 
 
 def _decision(settings: Settings, facts: MethodFacts) -> str:
@@ -284,8 +246,15 @@ def _decision(settings: Settings, facts: MethodFacts) -> str:
     text = "Probabilities were not calibrated."
     if calibrated:
         some = "" if calibrated == folds else f" in {calibrated} of {folds} folds"
-        text = f"Probabilities were calibrated (slope and intercept) on validation images{some}."
+        text = f"Probabilities were calibrated on validation images (Platt 1999){some}."
     if facts.thresholded:
         wanted = settings.evaluation.sensitivity
         return f"{text} The threshold was set on validation images for a sensitivity of {wanted}."
     return f"{text} The likeliest class was predicted."
+
+
+def _software() -> str:
+    libraries = listed([f"{name} {version(name)}" for name in _LIBRARIES])
+    return (
+        f"The analysis used tumorlab {__version__} on Python {python_version()}, with {libraries}."
+    )

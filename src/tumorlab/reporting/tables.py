@@ -1,6 +1,5 @@
 """Results as tables of text, written once for the terminal, HTML, CSV, LaTeX and MLflow."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tumorlab.common.files import write_csv
+from tumorlab.reporting.latex import latex_table
 from tumorlab.results.result import Result, with_caveats
 
 HEADINGS = {
@@ -26,10 +26,7 @@ HEADINGS = {
     "calibration_slope": "Calibration slope",
     "calibration_intercept": "Calibration intercept",
 }
-_LATEX_TEXT = {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "−": "$-$", "–": "--",
-} | {character: f"\\{character}" for character in "&%$#_{}"}  # fmt: skip
+_PREDICTIVE_VALUES = ("ppv", "npv")
 
 
 @dataclass(frozen=True)
@@ -55,16 +52,8 @@ class Table:
 
     def write(self, folder: Path) -> None:
         write_csv(folder / f"{self.name}.csv", self.frame)
-        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [self.columns, *self.cells])
-        lines = [
-            r"\begin{table} % needs \usepackage{booktabs}",
-            rf"\caption{{{_latex(self.caption)}}}",
-            rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}",
-            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-        (folder / f"{self.name}.tex").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        text = latex_table(self.caption, self.columns, self.cells)
+        (folder / f"{self.name}.tex").write_text(text, encoding="utf-8")
 
 
 def estimate(metrics: Mapping[str, Any], name: str) -> str:
@@ -96,11 +85,28 @@ def published_value(result: Result, metric: str) -> str:
     return "" if value is None else f"{value:.2f}"
 
 
+def published_caveat(results: Sequence[Result]) -> str:
+    """What must stand beside a published figure, or nothing if none is shown."""
+    papers = {each.citation: each.data for r in results if (each := r.about.published)}
+    return " ".join(
+        f"Published figures ({citation}) are on {data}, split by image with a tiny test set, and "
+        "are inflated by that leak."
+        for citation, data in papers.items()
+    )
+
+
+def _test_set(result: Result) -> str:
+    about = result.about
+    return f"external ({about.held_out})" if about.held_out else "internal"
+
+
 def overview(results: Sequence[Result], name: str = "comparison") -> Table:
-    rows = []
-    for result in results:
-        metrics = result.metrics
-        row = {"Model": result.title, "Correct": correct(metrics)}
+    rows, has_external = [], any(result.about.held_out for result in results)
+    for result in sorted(results, key=lambda result: result.about.held_out):
+        metrics, row = result.metrics, {"Model": result.title}
+        if has_external:
+            row["Test set"] = _test_set(result)
+        row["Correct"] = correct(metrics)
         row["Accuracy"] = estimate(metrics, "accuracy")
         row["Majority class"] = f"{metrics['majority_accuracy']:.3f}"
         row |= {HEADINGS[key]: estimate(metrics, key) for key in ("balanced_accuracy", "roc_auc")}
@@ -113,9 +119,8 @@ def overview(results: Sequence[Result], name: str = "comparison") -> Table:
         if result.caveat:
             row["Caveat"] = result.caveat.partition(":")[0]
         rows.append(row)
-    return Table(
-        name, f"Test {results[0].about.unit}s, with 95% intervals.", rows, details=("Caveat",)
-    )
+    caption = f"Test {results[0].about.unit}s, with 95% intervals. {published_caveat(results)}"
+    return Table(name, caption.strip(), rows, details=("Caveat", "Test set"))
 
 
 def differences(comparisons: Sequence[Mapping[str, Any]], name: str, caption: str) -> Table:
@@ -124,8 +129,8 @@ def differences(comparisons: Sequence[Mapping[str, Any]], name: str, caption: st
             "First − second": f"{row['first']} − {row['second']}",
             "Metric": HEADINGS[row["metric"]],
             "Difference": with_interval(row["difference"], row["interval"]),
-            "p": _p_value(row["p_value"]),
-            "p, Holm": _p_value(row["p_adjusted"]),
+            "p": p_value(row["p_value"]),
+            "p, Holm": p_value(row["p_adjusted"]),
             "Groups": str(row["groups"]),
         }
         for row in comparisons
@@ -151,14 +156,7 @@ def tables_of(result: Result) -> list[Table]:
             "From files to splits.",
             [{"Step": step, "Count": count} for step, count in about.flow],
         ),
-        "characteristics": (
-            f"{units.capitalize()} by class." if result.caveat else "Patients by class.",
-            [
-                {"Trait": row.trait, "Level": row.level}
-                | {f"n, {name}": str(row.patients.get(name, 0)) for name in result.classes}
-                for row in about.characteristics
-            ],
-        ),
+        "odds-ratios": _odds_ratios(result),
         "subgroups": (
             f"Test {units} by subgroup.",
             [
@@ -201,15 +199,32 @@ def _metrics(result: Result) -> tuple[str, list[dict[str, str]]]:
         | {level: estimate(scores, name) for level, scores in levels.items()}
         | ({"Published": value} if (value := published_value(result, name)) else {})
         for name, heading in HEADINGS.items()
-        if name in metrics
+        if name in metrics and (metrics["prevalence"] or name not in _PREDICTIVE_VALUES)
     ]
-    basis = (
-        f"The positive class is {result.classes[1]}; predictive values assume a prevalence of "
-        f"{metrics['prevalence']:.1%}."
-        if len(result.classes) == 2
-        else "Metrics of a class are macro averages."
+    basis = "Metrics of a class are averaged over the classes."
+    if len(result.classes) == 2:
+        basis = f"The positive class is {result.classes[1]}."
+        if prevalence := metrics["prevalence"]:
+            basis += f" Predictive values assume a prevalence of {prevalence:.1%}."
+    return f"Test results with 95% intervals. {basis} {published_caveat([result])}".strip(), rows
+
+
+def _odds_ratios(result: Result) -> tuple[str, list[dict[str, str]]]:
+    caption = (
+        f"Odds of each class against {result.classes[0]}, as the mean over the folds. The penalty "
+        "draws them towards 1, and the range is no confidence interval."
     )
-    return f"Test results with 95% intervals. {basis}", rows
+    if weights := result.about.image_weights:
+        caption += f" The network's weight by fold: {', '.join(f'{w:.2f}' for w in weights)}."
+    return caption, [
+        {
+            "Covariate": each.term,
+            "Class": each.outcome,
+            "Odds ratio": f"{each.mean:.3g}",
+            "Range over folds": f"{each.lowest:.3g}–{each.highest:.3g}",
+        }
+        for each in result.about.odds_ratios
+    ]
 
 
 def _outlines(result: Result) -> list[dict[str, str]]:
@@ -245,11 +260,7 @@ def _number(value: float, digits: int) -> str:
     return f"{value:z.{digits}f}".replace("-", "−")
 
 
-def _p_value(value: float | None) -> str:
+def p_value(value: float | None) -> str:
     if value is None:
         return "undefined"
     return "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def _latex(text: str) -> str:
-    return re.sub(".", lambda match: _LATEX_TEXT.get(match[0], match[0]), text)

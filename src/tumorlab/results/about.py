@@ -4,6 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+# Class names are in lower case, so none is spelled so.
+ALL = "All"
+CLINICAL = "clinical"
+
 
 class Facts(BaseModel):
     model_config = ConfigDict(frozen=True, protected_namespaces=())
@@ -16,6 +20,7 @@ class RunFacts(Facts):
     marks: words that must stand beside every figure.
     departures: for each setting that differs from the paper's, (the paper's, this run's).
     split_key: equal where two runs tested the same images in the same folds.
+    target: the user's header of the labels.
     """
 
     experiment: str
@@ -32,6 +37,13 @@ class RunFacts(Facts):
     departures: dict[str, tuple[Any, Any]]
     split_key: str
     whole_scans: bool = False
+    cohort_name: str = ""
+    target: str = ""
+    has_sites: bool = False
+
+    @property
+    def cohort(self) -> str:
+        return self.cohort_name or self.source
 
     @property
     def unit(self) -> str:
@@ -53,9 +65,23 @@ class PublishedResult(Facts):
 
 
 class Characteristic(Facts):
+    """A row of Table 1. Both mappings go by class, with everyone under `ALL`. For a number,
+    `patients` are those who have a value, and `quartiles` its first, second and third."""
+
     trait: str
     level: str
     patients: dict[str, int]
+    quartiles: dict[str, list[float]] = {}
+
+
+class OddsRatio(Facts):
+    """The geometric mean over the folds, and their range."""
+
+    term: str
+    outcome: str
+    mean: float
+    lowest: float
+    highest: float
 
 
 class About(RunFacts):
@@ -64,6 +90,9 @@ class About(RunFacts):
     configuration: equal for runs of the same data, split, model and settings.
     method_key: equal for the same model and settings on any sequence.
     configurations: how many the store had scored on this cohort; None if it did not answer.
+    held_out: the rule of `--hold-out`, if this is the result on those patients.
+    covariates: the headers of those that the model answers from.
+    image_weights: of the network beside them, by fold.
     """
 
     name: str
@@ -78,3 +107,11 @@ class About(RunFacts):
     command: str
     characteristics: list[Characteristic] = []
     configurations: int | None = None
+    held_out: str = ""
+    covariates: list[str] = []
+    odds_ratios: list[OddsRatio] = []
+    image_weights: list[float] = []
+
+    @property
+    def is_external(self) -> bool:
+        return bool(self.held_out) or self.experiment == "evaluate"

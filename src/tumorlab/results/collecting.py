@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tumorlab.common.errors import InputError
 from tumorlab.common.files import PARTIAL
-from tumorlab.results.result import RESULT_FILE, Result
+from tumorlab.results.result import RESULT_FILE, TUNED, Result
 
 
 def results_in(folder: Path) -> list[Result]:
@@ -29,3 +29,21 @@ def distinct(results: Sequence[Result]) -> list[Result]:
 def _numbered(result: Result) -> Result:
     name = f"{result.name} {result.about.configuration[:6]}"
     return replace(result, about=result.about.model_copy(update={"name": name}))
+
+
+def best_of(results: Sequence[Result]) -> Result:
+    """By validation loss, so that test images choose nothing. A study's winners come first."""
+    trained = [result for result in results if not result.history.empty]
+    tuned = [result for result in trained if result.name.endswith(TUNED)]
+    return min(tuned or trained, key=lambda result: result.validation_loss, default=results[0])
+
+
+def main_family(results: Sequence[Result]) -> list[Result]:
+    """Those on the split that says most: no leak or control, and then the most test cases."""
+
+    def weakness(result: Result) -> tuple[bool, int, int]:
+        doubts = len(set(result.marks) - {"collapsed"})
+        return result.history.empty, doubts, -len(result.predictions)
+
+    key = min(results, key=weakness).about.split_key
+    return [result for result in results if result.about.split_key == key]

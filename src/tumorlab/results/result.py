@@ -17,6 +17,8 @@ from tumorlab.results.about import About
 
 FORMAT = 2
 RESULT_FILE = "result.json"
+# Endings of results' names.
+TUNED, WITH_CLINICAL, EXTERNAL = "-tuned", "-clinical", "-external"
 # Where MLflow's packaging puts a `Classifier`'s files, inside a result's model/ folder.
 CLASSIFIER = Path("data", "classifier")
 
@@ -54,7 +56,7 @@ class Result:
     @property
     def caveat(self) -> str:
         """A sentence that must stand beside every figure, or nothing."""
-        if self.about.experiment == "evaluate" and not self.about.has_patients:
+        if self.about.is_external and not self.about.has_patients:
             return "No patient IDs: several slices may be one patient's, or a training patient's."
         if not self.about.has_patients:
             return "No patient IDs: one patient's slices may be in both training and test."
@@ -116,6 +118,11 @@ class Result:
 def marked(text: str, *marks: Iterable[str]) -> str:
     distinct = dict.fromkeys(chain(*marks))
     return f"{text} [{', '.join(distinct)}]" if distinct else text
+
+
+def marks_first(text: str, marks: Iterable[str]) -> str:
+    """For a name that a narrow column may cut short."""
+    return f"{marked('', marks)} {text}".strip()
 
 
 def with_caveats(caption: str, results: Iterable[Result]) -> str:

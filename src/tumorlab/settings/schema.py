@@ -46,6 +46,9 @@ class DataSettings(Section):
     positive: str | None
     patient: str | None = None
     traits: Names | None = None
+    covariates: Names | None = None
+    hold_out: str | None = None
+    cohort_name: Annotated[str, Field(min_length=1, max_length=60)] | None = None
     sequences: Names | None
     slices: str | None
     max_groups: Annotated[int, Field(ge=3)] | None
@@ -137,7 +140,7 @@ class TrainingSettings(Section):
 class EvaluationSettings(Section):
     calibrate: bool
     sensitivity: Probability | None
-    prevalence: Probability
+    prevalence: Probability | None
 
 
 class Range(Section):

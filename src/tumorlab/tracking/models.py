@@ -1,6 +1,6 @@
 """A saved model as an MLflow model: it carries the package's code, so it needs no checkout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -11,9 +11,10 @@ from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
 
 from tumorlab.common.errors import InputError
-from tumorlab.results.result import Result, registry_name
+from tumorlab.results.result import registry_name
 from tumorlab.tracking.columns import columns_of
 from tumorlab.tracking.moves import as_path
 from tumorlab.tracking.runs import Run
@@ -34,11 +35,19 @@ class LoggedModel:
     folder: Path | None
 
 
-def package_model(classifier: Path, classes: Sequence[str], folder: Path, *, by_case: bool) -> None:
+def package_model(
+    classifier: Path,
+    classes: Sequence[str],
+    folder: Path,
+    *,
+    by_case: bool,
+    covariates: Sequence[str] = (),
+) -> None:
     """Make `folder` from a model saved in a folder named `classifier`."""
     inputs: list[Any] = [ColSpec("binary", "image")]
     if by_case:
         inputs += [ColSpec("string", name, required=False) for name in ("case", "sequence")]
+    inputs += [ColSpec(AnyType(), name) for name in covariates]
     outputs: list[Any] = [
         ColSpec(kind, name, required=name == "input")
         for name, kind in columns_of(classes, by_case=by_case).items()
@@ -53,11 +62,11 @@ def package_model(classifier: Path, classes: Sequence[str], folder: Path, *, by_
     )
 
 
-def log_model(run: Run, folder: Path, name: str, results: Sequence[Result]) -> LoggedModel:
-    """Log and register the model that `package_model` made for these results. MLflow's own
-    `log_model` would need this run to be the process's active one."""
+def log_model(run: Run, folder: Path, name: str, card: Callable[[str], str]) -> LoggedModel:
+    """Log and register the model that `package_model` made. `card` describes it, given its URI.
+    MLflow's own `log_model` would need this run to be the process's active one."""
     client, name = run.client, registry_name(name)
-    tags = {"mlflow.source.name": "tumorlab", "tumorlab.caveat": results[0].caveat or "none"}
+    tags = {"mlflow.source.name": "tumorlab"}
     logged = client.create_logged_model(run.store.experiment_id, "model", run.id, tags)
     client.log_model_artifacts(logged.model_id, str(folder))
     client.finalize_logged_model(logged.model_id, "READY")
@@ -67,14 +76,17 @@ def log_model(run: Run, folder: Path, name: str, results: Sequence[Result]) -> L
     except MlflowException as fault:
         if fault.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    notes = dict.fromkeys(note for each in results for note in (each.caveat, *each.about.notes))
-    description = "\n\n".join(filter(None, notes)) or None
     place = logged.artifact_location
-    registered = client.create_model_version(
-        name, place, run.id, tags, description=description, model_id=logged.model_id
-    )
+    version = client.create_model_version(
+        name, place, run.id, tags, model_id=logged.model_id
+    ).version
+    uri = f"models:/{name}/{version}"
+    description = card(uri)
+    client.set_logged_model_tags(logged.model_id, {"mlflow.note.content": description})
+    client.update_model_version(name, version, description)
+    client.update_registered_model(name, f"**Version {version}, the latest.**\n\n{description}")
     kept = as_path(place) if as_path(place).is_dir() else None
-    return LoggedModel(f"models:/{name}/{registered.version}", kept)
+    return LoggedModel(uri, kept)
 
 
 def download_model(store: Store, uri: str) -> Path:

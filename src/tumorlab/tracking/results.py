@@ -9,8 +9,9 @@ import pandas as pd
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
 from tumorlab.common.errors import InputError
-from tumorlab.results.about import RunFacts
-from tumorlab.results.result import RESULT_FILE, Result
+from tumorlab.results.about import About, RunFacts
+from tumorlab.results.colours import colours_of
+from tumorlab.results.result import RESULT_FILE, Result, marks_first
 from tumorlab.tracking.runs import Run
 from tumorlab.tracking.store import FAULTS, Store, store_faults
 
@@ -23,7 +24,7 @@ _CURVES = {
 }
 
 
-def log_context(run: Run, about: RunFacts) -> None:
+def log_context(run: Run, about: RunFacts, role: str = "cohort") -> None:
     """What parents and children alike record: settings, data, marks and warnings."""
     departures = [f"{key}: {ours} (paper: {its})" for key, (its, ours) in about.departures.items()]
     run.log(
@@ -35,40 +36,59 @@ def log_context(run: Run, about: RunFacts) -> None:
             "mlflow.note.content": "\n\n".join(about.notes),
         },
     )
-    name = f"{about.source} (synthetic)" if "synthetic" in about.marks else about.source
+    name = marks_first(about.cohort, ["synthetic"] if "synthetic" in about.marks else [])
     source = json.dumps({"tags": {"tumorlab.fingerprint": about.fingerprint}})
     profile = json.dumps({"num_rows": about.cohort_images})
     dataset = Dataset(name, about.fingerprint, "code", source, profile=profile)
-    context = [InputTag("mlflow.data.context", "cohort")]
+    context = [InputTag("mlflow.data.context", role)]
     run.client.log_inputs(run.id, [DatasetInput(dataset, context)])
 
 
-def log_result(run: Run, result: Result) -> None:
+def log_result(run: Run, result: Result, note: str) -> None:
+    """`note` becomes the run's description."""
     about = result.about
-    log_context(run, about)
-    metrics = headline_metrics(result.metrics)
-    if result.metrics["patient_level"]:
-        metrics |= headline_metrics(result.metrics["patient_level"], "patient_")
-    if result.metrics.get("outlines"):
-        metrics |= headline_metrics(result.metrics["outlines"], "outline_")
+    log_context(run, about, "external test" if about.is_external else "cohort")
+    tags = {
+        "tumorlab.result": about.configuration,
+        "tumorlab.sketch": " ".join(about.sketch),
+        "tumorlab.precision": about.precision,
+        "tumorlab.test_set": "external" if about.is_external else "internal",
+    }
+    if about.covariates:
+        tags["tumorlab.covariates"] = ", ".join(about.covariates)
     run.log(
         params={"model": about.model, "sequence": about.sequence or "none"},
-        metrics=metrics,
-        tags={
-            "tumorlab.result": about.configuration,
-            "tumorlab.sketch": " ".join(about.sketch),
-            "tumorlab.precision": about.precision,
-            "tumorlab.caveat": result.caveat or "none",
-        },
+        metrics=_all_metrics(result),
+        tags=tags | _shown_as(result, note),
         curves=_curves(result),
     )
     run.log_files(path for path in result.folder.iterdir() if path.name != "model")
 
 
-def log_summary(run: Run, folder: Path, table: pd.DataFrame) -> None:
-    """A report's files, and its first table in the form that the UI shows as a table."""
+def log_summary(run: Run, folder: Path, table: pd.DataFrame, best: Result, note: str) -> None:
+    """A report's files, its first table in the form that the UI shows as a table, and the figures
+    of its `best` model."""
+    tags = {"tumorlab.best_model": best.name} | _shown_as(best, note)
+    run.log(metrics=_all_metrics(best), tags=tags)
     run.log_files(folder.iterdir())
     run.client.log_table(run.id, table, "comparison.json")
+
+
+def _shown_as(result: Result, note: str) -> dict[str, str]:
+    return {
+        "tumorlab.caveat": result.caveat or "none",
+        "mlflow.note.content": note,
+        "mlflow.runColor": colours_of([result.about])[0],
+    }
+
+
+def _all_metrics(result: Result) -> dict[str, float]:
+    metrics = headline_metrics(result.metrics)
+    if result.metrics["patient_level"]:
+        metrics |= headline_metrics(result.metrics["patient_level"], "patient_")
+    if result.metrics.get("outlines"):
+        metrics |= headline_metrics(result.metrics["outlines"], "outline_")
+    return metrics
 
 
 def headline_metrics(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
@@ -79,14 +99,20 @@ def headline_metrics(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, 
     return {f"{prefix}{name}": value for name, value in numbers.items()}
 
 
-def count_configurations(store: Store, sketch: list[str], including: str) -> int | None:
-    """How many the store has tested on a cohort with these images; None if it does not answer."""
+def count_configurations(store: Store, about: About) -> int | None:
+    """How many networks the store has tested on a cohort with these images, this one included.
+    None if it does not answer."""
     try:
         tags = [run.data.tags for run in store.search_runs("tags.`tumorlab.result` LIKE '%'")]
     except FAULTS:
         return None
-    related = [each for each in tags if set(sketch) & set(each["tumorlab.sketch"].split())]
-    return len({including, *(each["tumorlab.result"] for each in related)})
+    related = {
+        each["tumorlab.result"]
+        for each in tags
+        if set(about.sketch) & set(each["tumorlab.sketch"].split())
+        and "tumorlab.covariates" not in each
+    }
+    return len(related | {about.configuration}) if not about.covariates else max(1, len(related))
 
 
 def finished_with(store: Store, configuration: str) -> str | None:
@@ -104,7 +130,7 @@ def result_runs(store: Store, run_id: str | None = None) -> list[str]:
         run = store.client.get_run(run_id)
     except FAULTS as fault:
         raise InputError(
-            f"{run_id!r} is neither a results folder nor a run in the MLflow store. "
+            f"{run_id!r} is neither a results folder nor a run in MLflow. "
             "`tumorlab ui` shows the run IDs."
         ) from fault
     if "tumorlab.result" in run.data.tags:

@@ -19,10 +19,11 @@ class ServedModel:
 
     def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """`image` holds files' bytes. A bad file's row has an `error`."""
-        given = model_input.reindex(columns=["image", "case", "sequence"]).astype(object)
+        names = [each.name for each in self._model.covariates]
+        given = model_input.reindex(columns=["image", "case", "sequence", *names]).astype(object)
         uploads = [
-            Upload(position, bytes(image), case, sequence)
-            for position, (image, case, sequence) in enumerate(
+            Upload(position, bytes(image), case, sequence, dict(zip(names, cells, strict=True)))
+            for position, (image, case, sequence, *cells) in enumerate(
                 given.where(given.notna(), None).itertuples(index=False)
             )
         ]

@@ -80,7 +80,7 @@ class Store:
                 yield
         except FAULTS as fault:
             raise InputError(
-                f"Cannot open the MLflow store: {_first_line(fault)}\nCheck MLFLOW_TRACKING_URI, "
+                f"Cannot open MLflow's records: {_first_line(fault)}\nCheck MLFLOW_TRACKING_URI, "
                 "or unset it to use the workspace's mlflow.db."
             ) from fault
 
@@ -110,7 +110,7 @@ def store_faults() -> Iterator[None]:
     try:
         yield
     except FAULTS as fault:
-        raise TrackingError(f"The MLflow store failed: {_first_line(fault)}") from fault
+        raise TrackingError(f"MLflow could not record the run: {_first_line(fault)}") from fault
 
 
 def _first_line(fault: Exception) -> str:

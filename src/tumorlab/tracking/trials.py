@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from optuna.trial import FrozenTrial
 
-from tumorlab.results.result import marked
+from tumorlab.results.result import marks_first, registry_name
 from tumorlab.tracking.runs import Run, start_run
+
+_BEST = " (best)"
 
 
 def adopt_trials(
@@ -27,7 +29,7 @@ def adopt_trials(
 def log_trial(parent: Run, study: str, trial: FrozenTrial, marks: Sequence[str]) -> None:
     facts = trial.user_attrs["result"]
     ending = "" if facts["ending"] == "complete" else f" ({facts['ending']})"
-    name = marked(f"{study.rpartition('-')[0]} trial {trial.number}{ending}", marks)
+    name = marks_first(f"{study.rpartition('-')[0]} trial {trial.number}{ending}", marks)
     started = trial.datetime_start.timestamp() if trial.datetime_start else None
     with start_run(parent, name, started, {"tumorlab.study": study}) as run:
         run.log(
@@ -44,3 +46,20 @@ def log_trial(parent: Run, study: str, trial: FrozenTrial, marks: Sequence[str])
                 for step, (_, value) in enumerate(sorted(trial.intermediate_values.items()), 1)
             ],
         )
+
+
+def log_best_trial(parent: Run, study: str, best: FrozenTrial, spelled: str, prefix: str) -> None:
+    """`prefix` tells a command's studies apart."""
+    prefix = registry_name(prefix.rstrip("/")) + "/" if prefix else ""
+    numbers = {name: v for name, v in best.params.items() if isinstance(v, int | float)}
+    metrics = {"trial": best.number, "objective": best.value} | numbers
+    tags = {"trial": best.number, "settings": spelled}
+    parent.log(
+        metrics={f"{prefix}best_{name}": value for name, value in metrics.items()},
+        tags={f"tumorlab.{prefix}best_{name}": value for name, value in tags.items()},
+    )
+    for run in parent.store.search_runs(f"tags.`tumorlab.study` = '{study}'"):
+        is_best = run.data.params["trial"] == str(best.number)
+        name = run.data.tags["mlflow.runName"].removesuffix(_BEST) + (_BEST if is_best else "")
+        if name != run.data.tags["mlflow.runName"]:
+            parent.client.set_tag(run.info.run_id, "mlflow.runName", name)

@@ -42,7 +42,7 @@ class Pace:
             missing = min(1, total / max(1, now - earlier))
             self._later_passes = missing * (_pictures(self._tasks) - now)
         self._passes_left = total - done
-        noun = "slices" if self._tasks[self._at].blueprint.whole_scans else "views"
+        noun = "slices" if self._tasks[self._at].blueprint.whole_scans else "images"
         self._on_work(f"first look at {done:,} of {total:,} {noun}")
 
     def outlined(self, done: int, total: int) -> None:

@@ -29,11 +29,13 @@ def compare_for_dvc(pipeline: Pipeline, folder: Path, out: Path) -> list[Table]:
     write_json(out / "metrics.json", metrics)
     curves, rocs = [], []
     for name, result in named.items():
-        if result.about.experiment != "evaluate":
+        if not result.history.empty:
             curves.append(result.mean_history.validation_loss.reset_index().assign(model=name))
         scored = result.scored
         false, true, _ = roc_curve(scored.labels == 1, scored.probabilities[:, 1])
         rocs.append(pd.DataFrame({"false_positives": false, "sensitivity": true, "model": name}))
     write_csv(out / "curves.csv", pd.concat(curves))
     write_csv(out / "roc.csv", pd.concat(rocs))
-    return write_report(out, "tumorlab experiments", distinct(list(named.values())))
+    return write_report(
+        out, "tumorlab experiments", distinct(list(named.values())), for_a_paper=True
+    )

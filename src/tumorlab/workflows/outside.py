@@ -16,6 +16,7 @@ def evaluate_outside(trained: Settings, results: Path, session: Session) -> list
     """Each model of a sequence that the cohort has."""
     outside = read_pipeline(trained.own_params).outside[trained.experiment]
     settings, found = outside_settings(trained, outside), results_in(results)
+    found = [result for result in found if (result.folder / "model").is_dir()]
     classes = tuple(found[0].about.classes)
     whole_scans = found[0].about.whole_scans
     prepared = prepare(settings, session.workspace, classes=classes, whole_scans=whole_scans)

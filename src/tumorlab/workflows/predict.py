@@ -1,9 +1,9 @@
 """`predict`: a saved model on files that have no labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from tumorlab.common.files import write_csv
 from tumorlab.common.progress import Notifier
 from tumorlab.common.workspace import Workspace
 from tumorlab.ownership import check_out, publishing, purposes
+from tumorlab.predicting.covariates import Known
 from tumorlab.predicting.patients import pick_scans
 from tumorlab.predicting.request import Request
 from tumorlab.reading import Found, find_scans
@@ -35,6 +36,8 @@ def predict(
     explain: bool,
     outline: bool,
     sequence: str | None,
+    covariates: Mapping[str, Any] | str | None,
+    table: Path | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame, Path, list[str], bool]:
     """The rows of the slices and of the patients, their folder, the unreadable files, and whether
     the model answers by case."""
@@ -47,7 +50,8 @@ def predict(
             raise InputError(f"There is no image to predict{found.reasons}.{listing(problems)}")
         target = out or workspace.local("predictions")
         # The default place is hidden, so it is never read, even where it lies inside an input.
-        check_out(target, purposes.PREDICTIONS, [*inputs, folder.parents[1]] if out else [])
+        read = [*inputs, folder.parents[1], *filter(None, [table])]
+        check_out(target, purposes.PREDICTIONS, read if out else [])
 
         from tumorlab.inference.combined import Combined
         from tumorlab.inference.saving import load_model
@@ -60,17 +64,19 @@ def predict(
                 "This model cannot outline, because it did not learn that from masks. Train dinov2 "
                 "on a cohort in which some cases have masks, or leave --outline out."
             )
+        paths = {scan: unpacked.as_given(scan.name.as_posix()) for scan in found.scans}
+        known = Known.of(parts[0].covariates, paths, covariates, table)
         draft = stack.enter_context(publishing(target, purposes.PREDICTIONS))
         request = Request(
-            set(inputs), draft, explain, outline, sequence, notify, unpacked, problems
+            set(inputs), draft, explain, outline, sequence, notify, unpacked, problems, known
         )
         slices, patients = _tables(loaded, found, request)
         if patients.empty:
             raise InputError(f"These files could not be read, and have no row:{listing(problems)}")
         answered = set(slices.scan)
-        for table in (slices, patients):
-            for column in table.columns.intersection(["path", "scan", "case", "key_slices"]):
-                table[column] = table[column].map(unpacked.as_given, na_action="ignore")
+        for rows in (slices, patients):
+            for column in rows.columns.intersection(["path", "scan", "case", "key_slices"]):
+                rows[column] = rows[column].map(unpacked.as_given, na_action="ignore")
         if "explanation" in slices:
             slices["explanation"] = slices.explanation.map(
                 lambda name: str(target / name), na_action="ignore"
@@ -85,6 +91,8 @@ def predict(
         if scan.gaps and scan.title in answered:
             gaps = some(map(str, scan.gaps))
             notify.warn(f"Slices are missing from {unpacked.as_given(scan.title)}: {gaps}.")
+    for header in sorted(known.filled_in):
+        notify.warn(f"Where '{header}' is empty, the training patients' usual value stood in.")
     for note in dict.fromkeys(note for part in parts for note in part.about.notes):
         notify.warn(f"About this model's training. {note}")
     return slices, patients, target, list(map(unpacked.as_given, problems)), by_case

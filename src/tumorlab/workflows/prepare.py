@@ -12,4 +12,6 @@ def prepare_pool(
     settings: Settings, folder: Path, workspace: Workspace, notify: Notifier, *, whole_scans: bool
 ) -> None:
     pool = pool_of(prepare(settings, workspace, notify, whole_scans=whole_scans), folder)
-    notify.say(f"{len(pool.originals)} cases, {len(pool.trainable)} to train on, in {folder}")
+    notify.say(
+        f"{len(pool.originals)} cases, {len(pool.trainable)} images to train on, in {folder}"
+    )

@@ -26,7 +26,7 @@ def report_on(sources: Sequence[str], out: Path, workspace: Workspace) -> list[T
             raise InputError("There is no finished run to report on. Train a model first.")
         check_out(out, purposes.REPORT)
         with publishing(out, purposes.REPORT) as draft:
-            return write_report(draft, "tumorlab runs", distinct(results))
+            return write_report(draft, "tumorlab runs", distinct(results), for_a_paper=True)
 
 
 def _results(source: str, scratch: Path, workspace: Workspace) -> list[Result]:

@@ -1,29 +1,33 @@
 """The published figures beside both protocols, and what explains the gap."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from tumorlab.common.errors import InputError
 from tumorlab.evaluation.unpaired import unpaired_difference
 from tumorlab.experiments.design import check_models, lay_out
 from tumorlab.experiments.outputs import work_folder
-from tumorlab.experiments.running import run_design, summarise_run, work_key
+from tumorlab.experiments.running import result_names, run_design, summarise_run, work_key
 from tumorlab.experiments.session import Outcome, Session
 from tumorlab.inputs.prepared import prepare, select
 from tumorlab.reporting.tables import (
     Table,
     correct,
     estimate,
+    published_caveat,
     published_value,
     training_time,
     with_interval,
 )
-from tumorlab.results.result import Result, marked, with_caveats
+from tumorlab.results.result import Result, marked, marks_first, with_caveats
 from tumorlab.settings.loading import later_wins, load_settings, own_params
 from tumorlab.settings.schema import Settings
 from tumorlab.tracking.runs import start_run
 
 _SHUFFLED = {"control": "shuffled-labels"}
+# The others that are not the main run have marks.
+_SIDE_RUN = "paper-by-group"
 _RUNS: dict[str, dict[str, str]] = {
     "paper": {"protocol": "paper"},
     "paper-by-group": {"protocol": "paper", "split.by": "group"},
@@ -55,17 +59,18 @@ def reproduce(
     for name, changes in _RUNS.items():
         prepared = select(workspace, settings_of(experiment, changes), read.location, read.audit)
         designs[name] = lay_out(prepared, notify=notify)
-        session.within(name).check_out(read, [arm.name for arm in designs[name].arms])
+        session.within(name).check_out(read, result_names(designs[name], designs[name].arms))
 
     strict = designs["strict"]
-    title = marked(f"reproduce {experiment} on {read.source_name}", strict.prepared.marks)
+    title = marks_first(f"reproduce {experiment} on {read.cohort_name}", strict.prepared.marks)
     key = work_key(strict, "reproduce")
     with work_folder(workspace, key) as work, start_run(session.store, title) as run:
         found = {}
         for name, design in designs.items():
             notify.say(f"\nRun: {name}")
             (work / name).mkdir(exist_ok=True)
-            found[name] = run_design(design, session.within(name), work / name, run, name)
+            own = replace(session.within(name), side_run=name if name == _SIDE_RUN else "")
+            found[name] = run_design(design, own, work / name, run, name)
         by_run = {name: outcome.results for name, outcome in found.items()}
         leading = [_side_by_side(by_run), _leakage(by_run["paper"], by_run["paper-by-group"])]
         results = [result for each in by_run.values() for result in each]
@@ -80,7 +85,9 @@ def _side_by_side(by_run: dict[str, list[Result]]) -> Table:
     rows = []
     for results in zip(*by_run.values(), strict=True):
         if accuracy := published_value(results[0], "accuracy"):
-            rows.append({"Model": results[0].name, "Run": "published", "Accuracy": accuracy})
+            rows.append(
+                {"Model": results[0].name, "Run": "published [leaky]", "Accuracy": accuracy}
+            )
         rows += [
             {
                 "Model": result.name,
@@ -93,7 +100,10 @@ def _side_by_side(by_run: dict[str, list[Result]]) -> Table:
             }
             for name, result in zip(by_run, results, strict=True)
         ]
-    caption = with_caveats("Published figures beside ours, with 95% intervals.", by_run["strict"])
+    caption = (
+        f"Published figures beside ours, with 95% intervals. {published_caveat(by_run['strict'])}"
+    )
+    caption = with_caveats(caption.strip(), by_run["strict"])
     return Table("reproduction", caption, rows)
 
 

@@ -9,8 +9,10 @@ from tumorlab.experiments.design import Arm, Design
 from tumorlab.experiments.outputs import prediction_table, work_folder
 from tumorlab.experiments.running import (
     plan_experiment,
+    result_names,
     run_design,
     run_name,
+    score_clinical,
     summarise_run,
     train_arms,
     work_key,
@@ -19,8 +21,9 @@ from tumorlab.experiments.session import Finished, Outcome, Session
 from tumorlab.experiments.split import Fold, inner_folds
 from tumorlab.experiments.study import Study, spelled
 from tumorlab.ownership import check_out, publish, purposes
-from tumorlab.reporting.methods import repeat_command
+from tumorlab.reporting.commands import repeat_command
 from tumorlab.reporting.tables import Table
+from tumorlab.results.result import TUNED
 from tumorlab.settings.loading import with_changes
 from tumorlab.settings.schema import Settings
 from tumorlab.tracking.results import download_result, finished_with, log_context
@@ -36,7 +39,9 @@ _INNER_FOLDS = 3
 def tune(settings: Settings, storage_url: str | None, session: Session) -> Outcome:
     space, storage = Space(settings), open_storage(storage_url, session.workspace)
     design, out = plan_experiment(settings, session), session.out
-    session.check_out(design.prepared, [replace(arm, tuning="yes").name for arm in design.arms])
+    session.check_out(
+        design.prepared, result_names(design, [replace(a, tuning="yes") for a in design.arms])
+    )
     plans = {
         _label(design, arm, fold): _validation_folds(design, arm, fold)
         for arm in design.arms
@@ -61,17 +66,20 @@ def tune(settings: Settings, storage_url: str | None, session: Session) -> Outco
                 study = Study(design, arm, plans[label], label, space, storage)
                 study.run(session, work, run)
                 rows.append(study.write(work / "studies" / label))
+                study.log_best(run, f"{label}/" if len(plans) > 1 else "")
                 best[fold.number] = study.search.study.best_params
             winners |= _train_winner(design, arm, best, session, work, run)
         run.log_files([work / "studies"])
         if out:
             for label in plans:
                 publish(work / "studies" / label, out / "studies" / label, purposes.STUDY)
-        studies = Table("studies", "Studies. Losses are of validation images.", rows)
+        caption = "Tuning. The loss is that of validation images, and lower is better."
+        studies = Table("studies", caption, rows)
         # Winners first, so that a paired difference is what tuning gained.
-        results = [each.result for each in (winners | untuned).values()]
+        finished = winners | untuned | score_clinical(design, untuned, session, work, run)
+        results = [each.result for each in finished.values()]
         tables = summarise_run(run, title, results, session, work, [studies])
-    return Outcome(run.id, winners | untuned, tables, offered=list(winners))
+    return Outcome(run.id, finished, tables, offered=[arm.name + TUNED for arm in design.arms])
 
 
 def _label(design: Design, arm: Arm, fold: Fold) -> str:
@@ -81,7 +89,7 @@ def _label(design: Design, arm: Arm, fold: Fold) -> str:
 def _validation_folds(design: Design, arm: Arm, fold: Fold) -> list[Fold]:
     count = design.settings.tuning.inner_folds
     if count == "auto":
-        groups = design.rows(arm, fold, "validation").groupby("label").group.nunique()
+        groups = design.validation_groups(arm, fold)
         count = 1 if groups.min() >= _ENOUGH_GROUPS or design.settings.quick else _INNER_FOLDS
     if count == 1:
         return [fold]
@@ -96,7 +104,9 @@ def _reproduction(design: Design, session: Session, work: Path, run: Run) -> dic
         return [finished_with(session.store, key) for key in keys]
 
     if not all(in_store()):
-        run_design(design, replace(session, out=None), work, run, "reproduction")
+        run_design(
+            design, replace(session, out=None, side_run="untuned"), work, run, "reproduction"
+        )
     run_ids = [run_id for run_id in in_store() if run_id]
     run.log(tags={"tumorlab.reproduction_runs": " ".join(run_ids)})
     finished = {}
@@ -123,8 +133,9 @@ def _train_winner(
     by_fold = "; ".join(f"fold {number}: {spelled(params)}" for number, params in best.items())
     tuned = replace(
         arm,
-        tuning=f"Optuna's TPE chose these settings from {design.settings.tuning.trials} trials a "
-        f"fold, by validation loss alone, in place of any stated above ({by_fold}).",
+        tuning=f"Optuna's TPE sampler (Akiba 2019) chose these settings from "
+        f"{design.settings.tuning.trials} trials a fold, by validation loss alone, in place of any "
+        f"stated above ({by_fold}).",
         tuning_command=repeat_command(design.settings, arm.model, tune=True),
     )
     tasks = [design.final_task(arm, fold, chosen[fold.number], work) for fold in design.folds]
