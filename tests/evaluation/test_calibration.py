@@ -25,9 +25,26 @@ def test_overconfidence_and_a_shifted_prior_are_undone(noisy, classes):
     assert Calibration(**json.loads(json.dumps(asdict(fitted)))) == fitted
 
 
+def test_a_few_patients_hardly_change_a_network_that_is_right(noisy):
+    new = noisy(1000, 20_000)
+
+    def loss(probabilities):
+        return -np.log(probabilities[np.arange(len(new.labels)), new.labels]).mean()
+
+    losses = [loss(fit(noisy(seed, 16)).apply(new.probabilities)) for seed in range(60)]
+    assert np.mean(losses) < loss(new.probabilities) + 0.04
+
+
 def test_separable_validation_does_not_give_certainty(binary):
-    scored = binary([0, 1] * 8, [0, 1] * 8)
-    assert fit(scored).apply(scored.probabilities)[:2, 1] == approx([0.1, 0.9], abs=1e-4)
+    scored = binary([0, 1] * 8, [0.2, 0.8] * 8)
+    assert 0.8 < fit(scored).apply(scored.probabilities)[1, 1] < 0.99
+
+
+def test_a_balanced_network_gets_the_classes_real_shares(binary):
+    scored = binary([0] * 15 + [1] * 5, [0.49] * 15 + [0.51] * 5)
+    arrays = scored.labels, scored.probabilities, scored.groups
+    fitted = fit_calibration(*arrays, calibrate=True, sensitivity=None, balanced=True)
+    assert fitted.apply(np.array([[0.5, 0.5]]))[0, 1] == approx(0.25, abs=0.01)
 
 
 @pytest.mark.parametrize("scores", [[0.8, 0.3] * 8, [0.4] * 16])

@@ -56,7 +56,8 @@ def as_cases(scans: Cohort) -> Cohort:
     )
     sequences = pd.Series([", ".join(each.scans) for each in origins])
     details = firsts.details.assign(sequences=sequences)
-    return replace(firsts, table=joined, details=details, origins=origins)
+    headers = {"sequences": "Sequences", **scans.headers}
+    return replace(firsts, table=joined, details=details, origins=origins, headers=headers)
 
 
 def _joint_hash(hashes: Sequence[str]) -> str:

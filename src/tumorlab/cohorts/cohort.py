@@ -49,7 +49,8 @@ class Cohort:
     def facts(self) -> pd.DataFrame:
         """The traits, and what the files tell where the table has no such column, as text."""
         told = [name for name in self.details if name in self.headers and name not in self.traits]
-        return self.traits.join(self.details[told].astype("string")).fillna("")
+        facts = self.traits.join(self.details[told].astype("string")).fillna("")
+        return facts.loc[:, (facts != "").any()]
 
     def examination(self, row: int) -> Examination:
         origin = self.origins[row]

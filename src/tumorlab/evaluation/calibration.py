@@ -8,6 +8,8 @@ import numpy as np
 MIN_GROUPS = 5  # of each class
 MAX_SLOPE = 10.0  # a steeper one would magnify the network's rounding errors
 SMALLEST_PROBABILITY = 1e-12
+# Of the prior on the slope's logarithm and on each class's shift. Chosen on validation cases.
+_PRIOR_SCALE, _PRIOR_FREEDOM = 0.5, 3
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,15 @@ def fit_calibration(
     *,
     calibrate: bool,
     sensitivity: float | None,
+    balanced: bool = False,
 ) -> Calibration:
-    """Fit what is asked for on validation rows, as far as there are enough of them."""
+    """Fit what is asked for on validation rows, as far as there are enough of them. A `balanced`
+    network was trained as if all classes were equally common."""
     classes = probabilities.shape[1]
     class_groups = np.array([len(set(groups[labels == label])) for label in range(classes)])
-    fitted = _fit_scaling(labels, probabilities, class_groups) if calibrate else Calibration()
+    fitted = (
+        _fit_scaling(labels, probabilities, class_groups, balanced) if calibrate else Calibration()
+    )
     if sensitivity is None:
         return fitted
 
@@ -107,8 +113,10 @@ def _log_softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def _fit_scaling(
-    labels: np.ndarray, probabilities: np.ndarray, class_groups: np.ndarray
+    labels: np.ndarray, probabilities: np.ndarray, class_groups: np.ndarray, balanced: bool
 ) -> Calibration:
+    """A few patients say little, so the fit is drawn towards the network's own answers. The prior's
+    tails are heavy, so that they can still overrule it."""
     from scipy.optimize import minimize
 
     kept = "Probabilities are not calibrated: "
@@ -117,27 +125,30 @@ def _fit_scaling(
             notes=(f"{kept}that needs at least {MIN_GROUPS} validation groups of each class.",)
         )
 
-    # Platt's softened targets keep the slope finite when validation is separable.
-    classes = len(class_groups)
-    doubt = 1 / (class_groups[labels, None] + 2)
-    targets = np.where(np.eye(classes, dtype=bool)[labels], 1 - doubt, doubt / (classes - 1))
-    logits = log_probabilities(probabilities)
-    centre = logits.mean(axis=0)
-    logits = logits - centre  # so that the slope and the intercepts do not stand in for each other
-
-    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = _log_softmax(values[0] * logits + values[1:])
-        errors = np.exp(logs) - targets
-        return -(targets * logs).sum(), np.r_[(errors * logits).sum(), errors.sum(axis=0)]
-
-    bounds = [(0, MAX_SLOPE)] + [(None, None)] * classes
-    found = minimize(loss, np.zeros(classes + 1), jac=True, bounds=bounds, tol=1e-12).x
-    slope = float(found[0])
-    if slope < 1e-6:
+    logits, targets = log_probabilities(probabilities), np.eye(len(class_groups))[labels]
+    shares = targets.mean(axis=0)
+    if ((targets - shares) * logits).mean() < 1e-9:
         return Calibration(
             notes=(f"{kept}on validation images the output does not rise with the true class.",)
         )
-    intercepts = found[1:] - slope * centre
+    # All rows together count for as much as their groups.
+    weight, offsets = class_groups.sum() / len(labels), np.log(shares) * balanced
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        slope = np.exp(values[0])
+        scaled = slope * (logits + values[1:])
+        logs = _log_softmax(scaled + offsets)
+        errors = weight * (np.exp(logs) - targets)
+        spread = _PRIOR_FREEDOM * _PRIOR_SCALE**2 + values**2
+        prior = (_PRIOR_FREEDOM + 1) / 2 * np.log(spread).sum()
+        gradient = np.r_[(errors * scaled).sum(), slope * errors.sum(axis=0)]
+        gradient += (_PRIOR_FREEDOM + 1) * values / spread
+        return prior - weight * (targets * logs).sum(), gradient
+
+    bounds = [(None, np.log(MAX_SLOPE))] + [(None, None)] * len(shares)
+    found = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-12).x
+    slope = float(np.exp(found[0]))
+    intercepts = slope * found[1:] + offsets
     return Calibration(slope, tuple((intercepts - intercepts[0]).tolist()))
 
 

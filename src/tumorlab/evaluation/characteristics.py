@@ -28,6 +28,8 @@ def characteristics(
         values = read_trait(str(name), cells, name in quantities)
         own = values[owners.index].groupby(by_class).first()
         if own.notna().any() and (name in quantities or own.nunique() <= MOST_LEVELS):
+            as_typed = {cell.lower(): cell for cell in reversed(cells.value_counts().index)}
+            own = own if name in quantities or name == "sex" else own.replace(as_typed)
             rows += [{"trait": headers[str(name)]} | row for row in _rows(own, name in quantities)]
     return rows
 

@@ -117,6 +117,7 @@ def _member(design: Design, arm: Arm, fold: Fold, task: Task, fitted: Fitted) ->
         design.rows(arm, fold, "validation").group.to_numpy(),
         calibrate=evaluation.calibrate,
         sensitivity=evaluation.sensitivity,
+        balanced=task.training.weighting == "balanced",
     )
     held_out = frozenset(design.prepared.cohort.images_of(design.rows(arm, fold, "test").row))
     return Member(task.blueprint, fitted.weights, calibration, held_out)

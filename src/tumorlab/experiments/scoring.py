@@ -41,7 +41,7 @@ def write_result(
     history = pd.DataFrame() if history is None else history
     cohort, prevalence = prepared.cohort, prepared.settings.evaluation.prevalence
     scored = scored_images(predictions)
-    levels = levels_of(cohort.facts.join(cohort.details.filter(["sequences"])))
+    levels = levels_of(cohort.facts)
     subgroups = levels.rename(columns=cohort.headers).join(
         _shortcut_levels(prepared, about.sequence)
     )

@@ -42,11 +42,10 @@ class Outliner:
         patches = layers.Dense(1, bias_initializer=rare, name="outliner_patches")(hidden)
 
         coarse = layers.Dense(_FINE, name="outliner_narrow")(hidden)
-        coarse = ops.concatenate([coarse, patches], -1)
-        enlarged = layers.UpSampling2D(DETAIL, interpolation="bilinear", name="enlarge")(coarse)
-        fine = enlarged[..., :-1] + _convolution(_FINE, "outliner_pixels", None)(pixels / 50 - 2)
+        enlarged = layers.UpSampling2D(DETAIL, interpolation="bilinear", name="enlarge")
+        fine = enlarged(coarse) + _convolution(_FINE, "outliner_pixels", None)(pixels / 50 - 2)
         fine = _convolution(_FINE, "outliner_edges")(ops.relu(fine))
-        outline = enlarged[..., -1:] + layers.Dense(1, name="outliner_output")(fine)
+        outline = enlarged(patches) + layers.Dense(1, name="outliner_output")(fine)
         self.model = keras.Model([features, around, pixels], [patches, outline])
         self._coarse = keras.Model([features, around], patches)
 

@@ -246,7 +246,10 @@ def _decision(settings: Settings, facts: MethodFacts) -> str:
     text = "Probabilities were not calibrated."
     if calibrated:
         some = "" if calibrated == folds else f" in {calibrated} of {folds} folds"
-        text = f"Probabilities were calibrated on validation images (Platt 1999){some}."
+        text = (
+            f"Probabilities were calibrated on validation images{some}, by a slope and intercepts "
+            "(after Platt 1999) with a Student's t prior that favours the network's own answers."
+        )
     if facts.thresholded:
         wanted = settings.evaluation.sensitivity
         return f"{text} The threshold was set on validation images for a sensitivity of {wanted}."

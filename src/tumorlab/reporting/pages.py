@@ -2,10 +2,12 @@
 
 import base64
 import io
+import re
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from PIL import Image
 
 _TEMPLATES = Environment(
@@ -15,6 +17,16 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_ESTIMATE = re.compile(r"−?\d[\d.]* \(−?\d[^()]*\)")
+
+
+def _prose(text: str) -> Markup:
+    """`Commands` as code, and no line break within a figure and its interval."""
+    safe = re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text)))
+    return Markup(_ESTIMATE.sub(r'<span class="figure">\g<0></span>', safe))
+
+
+_TEMPLATES.globals["prose"] = _prose
 
 
 def render(template: str, **values: Any) -> str:

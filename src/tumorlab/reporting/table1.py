@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tumorlab.evaluation.characteristics import COUNT, MEDIAN
+from tumorlab.evaluation.characteristics import COUNT, MEDIAN, MISSING
 from tumorlab.reporting.tables import Table
 from tumorlab.results.about import ALL, Characteristic
 from tumorlab.results.result import Result, marked, with_caveats
@@ -12,6 +12,7 @@ def table1(results: Sequence[Result], name: str = "table1") -> Table:
     """Of results on one split."""
     sides = {bool(result.about.held_out): result for result in reversed(results)}
     rows: dict[tuple[str, str], dict[str, str]] = {}
+    spellings: dict[tuple[str, str], tuple[str, str]] = {}
     columns = []
     for is_external, result in sorted(sides.items()):
         found = {(row.trait, row.level): row for row in result.about.characteristics}
@@ -21,6 +22,7 @@ def table1(results: Sequence[Result], name: str = "table1") -> Table:
             columns.append(column := f"{side}: {label}" if len(sides) > 1 else label)
             total = everyone.patients.get(label, 0) if everyone else None
             for key, row in found.items():
+                key = spellings.setdefault((key[0], key[1].lower()), key)
                 rows.setdefault(key, {})[column] = _cell(row, label, total)
     about = results[0].about
     who = f"{about.unit.capitalize()}s" if any(r.caveat for r in results) else "Patients"
@@ -28,9 +30,7 @@ def table1(results: Sequence[Result], name: str = "table1") -> Table:
     table = [
         {"Characteristic": trait or who, "Value": level}
         | {column: rows[trait, level].get(column, _absent(level)) for column in columns}
-        for trait, level in sorted(
-            rows, key=lambda key: (traits.index(key[0]), key[1] == "missing")
-        )
+        for trait, level in sorted(rows, key=lambda key: (traits.index(key[0]), key[1] == MISSING))
     ]
     caption = marked(f"{who} by {about.target or 'class'}, as n (%) or median (IQR)", about.marks)
     caption += "." + _twice(about.characteristics)

@@ -97,8 +97,7 @@ class _Steps:
         self.adam = Adam({each.path: each for each in self._model.trainable_variables})
         truth = tf.TensorSpec((None, None, None, 1))
         self.gradients = compiled(self._gradients, *outliner.specs, truth)
-        shards = [self.adam.gradient_specs] * _SHARDS
-        self.apply = compiled(self._apply, shards, tf.TensorSpec(()))
+        self.apply = compiled(self._apply, [tf.TensorSpec((None,))] * _SHARDS, tf.TensorSpec(()))
 
     def _gradients(self, features: Tensor, around: Tensor, pixels: Tensor, truth: Tensor) -> Tensor:
         entropy = tf.nn.sigmoid_cross_entropy_with_logits
@@ -112,10 +111,13 @@ class _Steps:
             )
             loss -= tf.reduce_mean(dice) / 4
         sources = [each.value for each in self._model.trainable_variables]
-        return list(map(tf.convert_to_tensor, tape.gradient(loss, sources)))
+        # As one vector, since every tensor that passes through Python costs time.
+        return tf.concat([tf.reshape(each, [-1]) for each in tape.gradient(loss, sources)], 0)
 
-    def _apply(self, shards: list[list[Tensor]], rate_factor: Tensor) -> None:
-        self.adam.apply([tf.add_n(each) for each in zip(*shards, strict=True)], rate_factor)
+    def _apply(self, shards: list[Tensor], rate_factor: Tensor) -> None:
+        shapes = [spec.shape for spec in self.adam.gradient_specs]
+        pieces = tf.split(tf.add_n(shards), [shape.num_elements() for shape in shapes])
+        self.adam.apply(list(map(tf.reshape, pieces, shapes)), rate_factor)
 
 
 _steps_for = lru_cache(maxsize=1)(_Steps)
@@ -137,7 +139,7 @@ def fit_outliner(
     slices = len(examples.with_lesion) // max(1, task.views)
     total = int(np.clip(_STEPS_A_SLICE * slices, _FEWEST_STEPS, _MOST_STEPS))
 
-    def gradients(shard: int) -> list[Tensor]:
+    def gradients(shard: int) -> Tensor:
         return steps.gradients(*examples.shard(generator(*key, shard)))
 
     for step in range(total):
