@@ -158,9 +158,9 @@ def test_only_known_and_named_columns_are_logged(capsys):
     stored = b"".join([*contents("mlruns").values(), Path("mlflow.db").read_bytes()])
     assert b"planted" not in stored.lower()
     assert "'Befunder', 'Smoker'" in capsys.readouterr().out
-    assert set(table("out/orbital-cnn/tables/characteristics.csv").Trait) == {"age"}
+    assert set(table("out/tables/table1.csv").Characteristic) == {"Patients", "age_at_diagnosis"}
     train("data", "--traits", "smoker")
-    assert set(table("out/orbital-cnn/tables/characteristics.csv").Trait) == {"age", "smoker"}
+    assert "Smoker" in set(table("out/tables/table1.csv").Characteristic)
 
 
 def test_age_under_another_header_is_checked_as_a_shortcut(capsys):

@@ -25,6 +25,8 @@ def test_findings_are_shown_under_their_real_paths(tmp_path):
             "yes/second.png": COPIES["turned"](head(0)),
         },
     )
+    for advice in ("one of those labels is wrong", "These show nothing", "Give each patient a"):
+        assert advice in page
     assert list(table)[:6] == ["path", "label", "patient", "group", "sequence", "image"]
     assert table["copy_set"].tolist() == ["", "1", "", "1"]
     assert table["odd"].tolist() == ["blank", "", "", ""]

@@ -64,6 +64,33 @@ def test_mlflow_has_a_parent_and_a_child_per_model(trained):
     assert client.get_model_version("brain-resnet50", "1").run_id == resnet.info.run_id
 
 
+def test_mlflow_tells_the_best_model_its_cohort_and_how_to_use_it(trained):
+    client = store_of(trained)
+    resnet, cnn = (child(trained, model) for model in ("resnet50", "orbital-cnn"))
+    parent = client.get_run(resnet.data.tags["mlflow.parentRunId"])
+    best = child(trained, parent.data.tags["tumorlab.best_model"])
+    assert parent.data.metrics["brier"] == best.data.metrics["brier"]
+    assert parent.info.run_name.startswith("brain on normal/tumor, 16 patients")
+    assert parent.data.tags["mlflow.note.content"].startswith("In 16 patients")
+    assert resnet.data.tags["mlflow.runColor"] != cnn.data.tags["mlflow.runColor"]
+    version = client.get_model_version("brain-resnet50", "1")
+    logged = client.get_logged_model(resnet.outputs.model_outputs[0].model_id)
+    registered = client.get_registered_model("brain-resnet50")
+    for text in (version.description, logged.tags["mlflow.note.content"], registered.description):
+        assert "tumorlab predict models:/brain-resnet50/1" in text
+        assert all(word in text for word in ("16 patients", "ROC-AUC", "no external test"))
+
+
+def test_predictive_values_need_a_stated_prevalence(trained):
+    assert "PPV" not in (trained / "out/report.html").read_text()
+    assert "ppv" not in child(trained, "resnet50").data.metrics
+
+
+def test_a_published_figure_carries_its_caveat(trained):
+    for file in ("report.html", "tables/comparison.tex", "resnet50/tables/metrics.tex"):
+        assert "inflated by that leak" in (trained / "out" / file).read_text()
+
+
 def test_no_patient_or_path_reaches_mlflow_a_report_or_a_model(trained, cohort):
     assert PATIENT.format(0) in (trained / "out/resnet50/split.csv").read_text()
     stored = stored_bytes(trained, trained / "out/resnet50/model")
@@ -93,7 +120,7 @@ def test_the_demo_is_marked_and_never_set_against_the_paper(capsys):
     for text in (printed, Path("out/report.html").read_text()):
         assert "t1-orbital-cnn [synthetic, quick" in text
         assert "Published" not in text
-    assert all("synthetic" in each.info.run_name for each in runs_in(store_of(Path.cwd())))
+    assert all(r.info.run_name.startswith("[synthetic") for r in runs_in(store_of(Path.cwd())))
     t1, t2 = (pd.read_csv(f"out/{name}-orbital-cnn/split.csv") for name in ("t1", "t2"))
     assert pd.concat([t1, t2]).groupby("group").split.nunique().max() == 1
     assert Path("out/t1-orbital-cnn/figures/filters.png").exists()
@@ -130,7 +157,7 @@ def test_a_table_with_three_classes_and_hostile_text_stays_text(cohort, tmp_path
     assert "<script>" not in (folder / "report.html").read_text()
     assert "'=1+1" in set(pd.read_csv(folder / "predictions.csv").label)
     assert r"a\&b" in (folder / "tables/classes.tex").read_text()
-    assert pd.read_csv(folder / "tables/characteristics.csv").Level.tolist() == ["f", "m"]
+    assert pd.read_csv(folder / "tables/table1.csv").Value.tolist() == ["n", "female", "male"]
 
 
 def test_a_result_is_split_by_whether_the_strongest_shortcut_is_right(tmp_path):
@@ -169,7 +196,7 @@ def test_reproduce_sets_both_protocols_and_their_controls_side_by_side(tmp_path)
         ", collapsed| .collapsed.", "", regex=True
     )
     assert runs.tolist() == [
-        "published",
+        "published [leaky]",
         "paper [leaky]",
         "paper-by-group [leaky]",
         "strict",

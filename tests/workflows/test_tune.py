@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -43,9 +44,17 @@ def test_a_study_builds_on_its_reproduction_resumes_and_never_mixes(cohort):
     (reproduction,) = [
         each
         for each in runs
-        if each.info.run_name.split()[0] == "orbital-cnn" and "model" in each.data.params
+        if each.info.run_name.split()[-1] == "orbital-cnn" and "model" in each.data.params
     ]
     assert parent.data.tags["tumorlab.reproduction_runs"] == reproduction.info.run_id
+    best = more.query("ending == 'complete'").objective.idxmin()
+    assert parent.data.metrics["best_trial"] == int(parent.data.tags["tumorlab.best_trial"]) == best
+    assert parent.data.metrics["best_learning_rate"] == pytest.approx(more.learning_rate[best])
+    assert [r.data.params["trial"] for r in trials if "(best)" in r.info.run_name] == [str(best)]
+    assert pd.read_csv("out/tables/studies.csv")["Best trial"][0] == best
+    assert re.search("Tuning (helped|harmed|did not)", Path("out/report.html").read_text())
+    names = [model.name for model in store_of(Path.cwd()).search_registered_models()]
+    assert all("tuned" in name for name in names)
 
     tune(cohort, "--set", "space={batch_size: [4, 8]}", trials=1)
     assert len(optuna.get_all_study_names(STORAGE)) == 2

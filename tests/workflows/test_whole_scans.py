@@ -12,6 +12,7 @@ from pydicom import uid
 
 import tumorlab
 from tests.exports import SAGITTAL, write_series
+from tests.pages import chromium, overflows_a_phone
 from tests.promises.helpers import save
 from tests.running import PATIENT, run, slice_of, start, wait_for
 from tests.scans import dice, save_nifti
@@ -176,19 +177,14 @@ def test_evaluate_takes_a_cohort_that_lacks_a_sequence_and_refuses_a_known_scan(
 
 @pytest.mark.slow
 def test_the_page_works_in_a_browser(model):
-    from selenium import webdriver
+    from selenium.webdriver import ActionChains
     from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
-    if not (driver := shutil.which("chromedriver")):
-        pytest.skip("needs Chromium and its driver")
     name = "<img src=x onerror=alert(1)>"
     write_patient(Path("new", name), 101, True)
     write_patient(Path("new/well"), 102, False)
     found = tumorlab.predict(model, "new", explain=True, outline=True, out="p")
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless", "--no-sandbox", "--disable-background-networking"):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+    with chromium() as browser:
 
         def part(selector):
             return browser.find_element("css selector", selector)
@@ -210,13 +206,14 @@ def test_the_page_works_in_a_browser(model):
         assert [side.text for side in browser.find_elements("class name", "side")] == ["R", "L"]
         assert most_opaque() > 100
         wheel = ScrollOrigin.from_element(part(".screen"))
-        webdriver.ActionChains(browser).scroll_from_origin(wheel, 0, 100).perform()
+        ActionChains(browser).scroll_from_origin(wheel, 0, 100).perform()
         wait_for(lambda: part("output").text == f"Slice {key + 1} of 12")
         flair = part(".slice").get_attribute("src")
         part(".sequences button[value='1']").click()
         assert part(".slice").get_attribute("src") != flair
         part("[type=checkbox]").click()
         assert not part(".overlay").is_displayed()
+        assert not overflows_a_phone(browser)
         browser.get(Path("p", found.page[1]).absolute().as_uri())
         assert most_opaque() < 20
         assert not browser.get_log("browser")

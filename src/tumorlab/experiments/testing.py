@@ -44,7 +44,8 @@ class Tester:
 
         def question(row: Any) -> Question:
             explain = row.image in explained
-            wants_mask = self._has_mask[row.row] and (explain or self.classifier.blueprint.outlines)
+            needs_mask = explain or self.classifier.blueprint.outlines or self.classifier.layout
+            wants_mask = bool(self._has_mask[row.row] and needs_mask)
             case, mask = self._case_and_mask(row, wants_mask)
             voters = getattr(row, "voters", None)
             return Question((row, mask), case, explain, voters, self._covariates[row.row])
@@ -61,6 +62,8 @@ class Tester:
         """As `Result.predictions`, with `by_fold`. `rows` also has group, person, fold, label."""
         # Hash order is a fair sample, and the same one for every model.
         localised = set(sorted(set(rows.image[self._has_mask[rows.row]]))[:_MOST_LOCALISED])
+        if self.classifier.layout:
+            localised = set()  # by the key slices, which every answer has
         records = []
         for tested in self.answers(rows, localised):
             records.append(self._record(tested))
@@ -78,7 +81,7 @@ class Tester:
             lesion = examination.lesion(volumes, whole.stack.lead) if wants_mask else None
             if lesion is None:
                 return whole, None
-            return whole, lesion.sampled(whole.lead.lattice)[whole.lead.places] > 127
+            return whole, lesion.on_slices_of(whole.lead) > 127
         pixels = apply_filters(cohort.pixels(row.row), row.filters)
         signs = None if row.filters else self.prepared.signs[row.image]
         sequence, plane = self._told[row.row]
@@ -96,7 +99,7 @@ class Tester:
             **{f"p{index}": p for index, p in enumerate(answer.probabilities)},
             **answer.of_whole_scans(),
         }
-        if mask is not None and mask.any() and answer.heat is not None:
+        if mask is not None and mask.any() and (answer.key_slices or answer.heat is not None):
             record |= _localisation(answer, mask)
         if answer.outline is not None:
             record |= {"outlined": answer.outline.sum(), "voxel_ml": _voxel_ml(answer.case)}
@@ -109,13 +112,13 @@ class Tester:
 
 def _localisation(answer: Answer, mask: np.ndarray) -> dict[str, float]:
     """Whether the explanation points at the lesion, and how often chance would."""
-    assert answer.heat is not None
     if answer.key_slices:
         holds_lesion = mask.max(axis=(1, 2))
         return {
             "pointed": float(holds_lesion[answer.key_slices[0] - 1]),
             "chance": holds_lesion.mean(),
         }
+    assert answer.heat is not None
     seen = answer.case.placed(np.ones((1, 1, 1), np.float32)) > 0
     hit = answer.heat.any() and mask.flat[answer.heat.argmax()]
     return {"pointed": float(hit), "chance": mask[seen].mean()}

@@ -102,8 +102,7 @@ class WholeCase(Case):
 
     def placed(self, maps: np.ndarray) -> np.ndarray:
         levels = np.rint(maps * 255).astype(np.uint8)
-        sampled = Volume.on(self._lattice_of(maps), levels).sampled(self.lead.lattice)
-        return sampled[self.lead.places] / np.float32(255)
+        return Volume.on(self._lattice_of(maps), levels).on_slices_of(self.lead) / np.float32(255)
 
     def key_slices(self, evidence: np.ndarray) -> tuple[int, ...]:
         to_lead = np.linalg.inv(self.lead.lattice.affine) @ self._lattice_of(evidence).affine

@@ -125,7 +125,7 @@ def _shown(scan: Scan, answer: Answer) -> Shown:
     sequences = {case.stack.lead: list(lead.values)}
     for name in case.stack.used:
         if name not in sequences:
-            sequences[name] = list(case.volumes[name].sampled(lead.lattice)[lead.places])
+            sequences[name] = list(case.volumes[name].on_slices_of(lead))
     across, down, _ = spacing_of(lead.lattice.affine)
     outline = None if answer.outline is None else list(answer.outline)
     plane = scan.header.plane if lead.located else ""

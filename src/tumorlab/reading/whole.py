@@ -96,6 +96,13 @@ class Volume:
         sampled = SimpleITK.Resample(image, size, moved, SimpleITK.sitkLinear, outputPixelType=kind)
         return np.rint(SimpleITK.GetArrayViewFromImage(sampled)).astype(np.uint8)
 
+    def on_slices_of(self, other: "Volume") -> np.ndarray:
+        if self.values.shape == other.values.shape and np.array_equal(self.affines, other.affines):
+            return self.values
+        if not self.values.any():
+            return np.zeros_like(other.values)
+        return self.sampled(other.lattice)[other.places]
+
     def portrait(self) -> np.ndarray:
         """A picture from the middle of the tissue, much the same at any slice thickness."""
         across, down, step = spacing_of(self.lattice.affine)

@@ -22,7 +22,7 @@ from tumorlab.training.task import UNKNOWN, Cases, Task
 # Chosen on validation cases.
 _WINDOW = 12  # patches a side
 _SHARDS, _ON_LESIONS, _ANYWHERE = 2, 5, 3  # windows in a shard
-_STEPS_A_SLICE, _FEWEST_STEPS, _MOST_STEPS = 2, 80, 1200
+_FEWEST_STEPS, _MOST_STEPS = 80, 1200
 _LEARNING_RATE = 0.004
 _DROPOUT, _BRIGHTNESS = 0.1, 0.12
 _THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7)
@@ -137,7 +137,8 @@ def fit_outliner(
             "masks and pool.region, or train without them: --set masks=false."
         )
     slices = len(examples.with_lesion) // max(1, task.views)
-    total = int(np.clip(_STEPS_A_SLICE * slices, _FEWEST_STEPS, _MOST_STEPS))
+    # A step for each picture of a lesion keeps its cost in proportion to the trunk's.
+    total = int(np.clip(slices * task.blueprint.sequences, _FEWEST_STEPS, _MOST_STEPS))
 
     def gradients(shard: int) -> Tensor:
         return steps.gradients(*examples.shard(generator(*key, shard)))
