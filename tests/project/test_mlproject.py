@@ -22,10 +22,10 @@ def test_the_bare_command_runs_without_conda_and_owns_the_parent_run(clone, coho
     assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
 
 
-def test_every_command_but_preview_and_ui_is_an_entry_point():
+def test_every_command_but_demo_preview_and_ui_is_an_entry_point():
     commands = {each.name or each.callback.__name__ for each in app.registered_commands}
     entry_points = set(YAML().load(REPOSITORY / "MLproject")["entry_points"])
-    assert entry_points - {"main"} == commands - {"preview", "ui"}
+    assert entry_points - {"main"} == commands - {"demo", "preview", "ui"}
 
 
 @pytest.mark.parametrize("forbidden", ["://", " @ "])

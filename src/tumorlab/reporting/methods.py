@@ -199,17 +199,18 @@ def _training(settings: Settings, model: str, facts: MethodFacts) -> str:
         network += f", on {facts.components} principal components of each fold's training patches"
     batch = training.cases_a_batch(whole_scans=facts.layout is not None)
     stop = f", stopping after {training.patience} without improvement" if training.patience else ""
-    kept = "with the lowest validation loss" if training.keep == "best" else "that came last"
+    which = "with the lowest validation loss" if training.keep == "best" else "that came last"
+    kept = f"the epoch {which} was kept."
     if unchosen := facts.unchosen:
         where = f"{unchosen} of {facts.folds} folds"
-        kept = f"{kept} (in {where} the last, as validation was too small to choose or stop by)"
+        kept += f" In {where}, validation was too small for that, and all epochs ran to the last."
     dropout = "" if is_own(model) else f"dropout {training.dropout:.2g}, "
     arithmetic = _ARITHMETIC.get(facts.precision, facts.precision)
     text = (
         f"The model was {network}. It was trained in {arithmetic} with cross-entropy and "
         f"Adam (Kingma 2015; learning rate {training.learning_rate:.3g}, batch {batch}, {dropout}"
         f"seed {training.seed}) for up to {training.epochs} epochs{stop}; "
-        f"the epoch {kept} was kept."
+        f"{kept}"
     )
     if training.weighting == "balanced":
         text += " Classes, and groups within a class, had equal weight in the loss."

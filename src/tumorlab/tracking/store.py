@@ -5,12 +5,15 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 
 import mlflow
+import platformdirs
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
+from tumorlab.common.cache import Cache
 from tumorlab.common.errors import InputError, TrackingError
 from tumorlab.common.files import replacing
 from tumorlab.common.surroundings import hush
@@ -18,6 +21,7 @@ from tumorlab.common.workspace import Workspace, sqlite_uri
 from tumorlab.tracking.moves import EXPERIMENT, follow_move
 
 FAULTS = (MlflowException, SQLAlchemyError, sqlite3.Error)
+_CACHE_BYTES = 2**24
 
 
 class Store:
@@ -86,16 +90,18 @@ class Store:
 
     def _create_database(self) -> None:
         """Built aside and moved in, because a half-migrated database never opens again."""
-        from mlflow.store.db.utils import _initialize_tables
-        from sqlalchemy import create_engine, event
-
         database = self.workspace.root / "mlflow.db"
-        if not database.exists():
-            with replacing(database) as draft:
-                engine = create_engine(sqlite_uri(draft))
-                event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous=OFF"))
-                _initialize_tables(engine)
-                engine.dispose()
+        if database.exists():
+            return
+        # MLflow's migrations take seconds, and give the same empty tables every time.
+        cache = Cache(platformdirs.user_cache_path("tumorlab") / "mlflow", _CACHE_BYTES)
+        key = f"empty/{mlflow.__version__}"
+        with replacing(database) as draft:
+            if kept := cache.read([key]):
+                draft.write_bytes(kept[key])
+            else:
+                _create_tables(draft)
+                cache.write({key: memoryview(draft.read_bytes())})
 
     def _create_experiment(self, client: mlflow.MlflowClient, name: str) -> str:
         local = self.uri.startswith("sqlite")
@@ -103,6 +109,16 @@ class Store:
         # The tag makes the UI open on the runs and not on its GenAI pages.
         tags = {"mlflow.experimentKind": "custom_model_development"}
         return client.create_experiment(name, artifacts, tags)
+
+
+def _create_tables(database: Path) -> None:
+    from mlflow.store.db.utils import _initialize_tables
+    from sqlalchemy import create_engine, event
+
+    engine = create_engine(sqlite_uri(database))
+    event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous=OFF"))
+    _initialize_tables(engine)
+    engine.dispose()
 
 
 @contextmanager
