@@ -17,7 +17,7 @@ from tests.running import run, slice_of, succeed, tiny, write_cohort
 from tumorlab.cli.app import app
 
 NOTEBOOK = """
-import json, logging, multiprocessing, os, signal, time, warnings
+import gc, json, logging, multiprocessing, os, signal, time, warnings
 import matplotlib, mlflow, tensorflow
 
 tensorflow.constant(1) + 1
@@ -30,7 +30,7 @@ def state():
     levels = [logging.getLogger(name).level for name in ("mlflow", "tensorflow")]
     handler = signal.getsignal(signal.SIGTERM)
     active = mlflow.active_run().info.run_id, mlflow.get_tracking_uri(), own_child.is_alive()
-    return dict(os.environ), os.getcwd(), levels, list(warnings.filters), handler, active
+    return dict(os.environ), os.getcwd(), levels, list(warnings.filters), handler, active, gc.get_threshold()
 
 before = state()
 """

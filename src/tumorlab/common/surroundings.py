@@ -1,6 +1,8 @@
 """Libraries are set up through the process: its environment, loggers and warnings. A call borrows
 those, and gives them back as they were."""
 
+import atexit
+import gc
 import logging
 import os
 import platform
@@ -36,6 +38,14 @@ _levels_to_restore: list[tuple[logging.Logger, int]] = []
 
 def set_up_process() -> None:
     """For good, in a process that tumorlab owns."""
+    _set_up_libraries()
+    # The libraries make a million lasting objects. Searching those for garbage, as they load and
+    # again at exit, takes seconds.
+    gc.set_threshold(25_000)
+    atexit.register(gc.freeze)
+
+
+def _set_up_libraries() -> None:
     os.environ |= _UNLESS_SET | os.environ | cores.tensorflow_environment(cores.count())
     ignore_known_warnings()
 
@@ -52,7 +62,7 @@ def borrowed_process() -> Iterator[None]:
     with _one_at_a_time, warnings.catch_warnings():
         environment, hushed = dict(os.environ), len(_levels_to_restore)
         try:
-            set_up_process()
+            _set_up_libraries()
             yield
         finally:
             # Importing TensorFlow, OpenCV or scikit-learn sets variables too.
