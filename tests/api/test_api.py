@@ -30,7 +30,8 @@ def state():
     levels = [logging.getLogger(name).level for name in ("mlflow", "tensorflow")]
     handler = signal.getsignal(signal.SIGTERM)
     active = mlflow.active_run().info.run_id, mlflow.get_tracking_uri(), own_child.is_alive()
-    return dict(os.environ), os.getcwd(), levels, list(warnings.filters), handler, active, gc.get_threshold()
+    collecting = gc.get_threshold()
+    return dict(os.environ), os.getcwd(), levels, list(warnings.filters), handler, active, collecting
 
 before = state()
 """

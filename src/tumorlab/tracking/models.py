@@ -1,5 +1,6 @@
 """A saved model as an MLflow model: it carries the package's code, so it needs no checkout."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -82,7 +83,9 @@ def log_model(run: Run, folder: Path, name: str, card: Callable[[str], str]) -> 
     ).version
     uri = f"models:/{name}/{version}"
     description = card(uri)
-    client.set_logged_model_tags(logged.model_id, {"mlflow.note.content": description})
+    versions = json.dumps([{"name": name, "version": version}])
+    shown = {"mlflow.note.content": description, "mlflow.modelVersions": versions}
+    client.set_logged_model_tags(logged.model_id, shown)
     client.update_model_version(name, version, description)
     client.update_registered_model(name, f"**Version {version}, the latest.**\n\n{description}")
     kept = as_path(place) if as_path(place).is_dir() else None

@@ -19,8 +19,11 @@ def serve_ui(store: Store, port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted, announcing the runs' link. A tracking server is its own UI."""
     client, experiment_id, workspace = store.client, store.experiment_id, store.workspace
     close_abandoned_runs(store)
-    # A shared view, because the UI's own shows no metrics.
-    view = {"selectedColumns": [f"metrics.`{name}`" for name in _COLUMNS]}
+    # A shared view, because the UI's own shows no metrics, and cuts the names short.
+    view = {
+        "selectedColumns": ["attributes.`Dataset`", *(f"metrics.`{name}`" for name in _COLUMNS)],
+        "columnWidths": {"attributes.`Run Name`": 380},
+    }
     client.set_experiment_tag(experiment_id, "mlflow.sharedViewState.tumorlab", json.dumps(view))
     query = "workflowType=machine_learning&viewStateShareKey=tumorlab"
     page = f"/#/experiments/{experiment_id}/runs?{query}"
