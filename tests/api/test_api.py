@@ -30,8 +30,8 @@ def state():
     levels = [logging.getLogger(name).level for name in ("mlflow", "tensorflow")]
     handler = signal.getsignal(signal.SIGTERM)
     active = mlflow.active_run().info.run_id, mlflow.get_tracking_uri(), own_child.is_alive()
-    collecting = gc.get_threshold()
-    return dict(os.environ), os.getcwd(), levels, list(warnings.filters), handler, active, collecting
+    limits = gc.get_threshold()
+    return dict(os.environ), os.getcwd(), levels, list(warnings.filters), handler, active, limits
 
 before = state()
 """

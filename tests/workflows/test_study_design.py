@@ -198,6 +198,7 @@ def test_the_report_opens_with_patients_and_its_errors_lead_to_their_files(study
     assert re.findall(r"<code>(x\w{8})</code>", page) == errors.code[:8].tolist() != []
     assert all((study / "data" / path).is_file() for path in errors.path)
     assert "PLANTED" not in page
+    assert "--hold-out Hospital=C" in page
     assert "among the study's limitations" not in page
     for words in ("Wilson 1927", "Holm 1979", "logistic regression on Marker", "prevalence of 5%"):
         assert words in page

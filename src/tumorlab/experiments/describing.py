@@ -93,9 +93,8 @@ def describe_arm(
 
 def describe_clinical(design: Design, network: About) -> About:
     """Of the covariates alone, on the same cases as `network`."""
-    run = describe_experiment(design)
-    own = {"model": CLINICAL, "precision": "float64", "marks": run.marks, "notes": run.notes}
-    return network.model_copy(update=own)
+    own = {"model": CLINICAL, "precision": "float64"}
+    return network.model_copy(update=dict(describe_experiment(design)) | own)
 
 
 def cohort_facts(prepared: Prepared, sequence: str) -> CohortFacts:

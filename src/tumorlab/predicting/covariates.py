@@ -11,6 +11,7 @@ from tumorlab.cohorts.covariates import values_by_patient
 from tumorlab.cohorts.entries import Entry
 from tumorlab.cohorts.patients.owners import find_owners, key_of
 from tumorlab.cohorts.tables import column_among
+from tumorlab.cohorts.traits import FROM_TAGS
 from tumorlab.common.errors import InputError
 from tumorlab.common.words import listed
 from tumorlab.reading import Scan
@@ -62,7 +63,9 @@ class Known:
         """The user's word comes before the scan's own `tags`."""
         if not self.covariates:
             return {}
-        told = read_values(self.covariates, {name: cell for name, cell in tags.items() if cell})
+        told = read_values(
+            self.covariates, {name: tags[name] for name in FROM_TAGS if tags.get(name)}
+        )
         values = {**told, **self.from_table.get(scan, {}), **self.typed}
         self.filled_in.update(c.header for c in self.covariates if pd.isna(values.get(c.name, 0)))
         return values

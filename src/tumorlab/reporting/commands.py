@@ -13,6 +13,10 @@ from tumorlab.settings.loading import load_settings
 from tumorlab.settings.schema import Settings
 
 OWN_DATA, OWN_TABLE = "YOUR_COHORT", "YOUR_TABLE"
+_OPTIONS = {
+    f"data.{name}": f"--{name.replace('_', '-')}"
+    for name in ("target", "positive", "covariates", "hold_out", "cohort_name")
+}
 
 
 def evaluate_command(settings: Settings, *, other_hospital: bool) -> str:
@@ -22,6 +26,7 @@ def evaluate_command(settings: Settings, *, other_hospital: bool) -> str:
         words.append("--other-hospital")
     changed = _changes(settings.flat(), _plain(settings, "train", {"data.source": source}))
     used = {k: v for k, v in changed.items() if k.startswith(("data.", "evaluation.prevalence"))}
+    used.pop("data.covariates", None)  # the model names its own
     return shlex.join([*words, *_assignments(used)])
 
 
@@ -72,6 +77,10 @@ def _changes(used: Mapping[str, Any], plain: Sequence[Mapping[str, Any]]) -> dic
 
 
 def _assignments(changes: Mapping[str, Any]) -> list[str]:
-    return [
-        word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")
-    ]
+    words = []
+    for key, value in changes.items():
+        if key in _OPTIONS and value:
+            words += [_OPTIONS[key], value if isinstance(value, str) else ",".join(value)]
+        else:
+            words += ["--set", f"{key}={json.dumps(value)}"]
+    return words
