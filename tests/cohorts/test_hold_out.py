@@ -30,6 +30,7 @@ def test_values_and_ranges():
     assert selected("year=2021..", "2020", "2021.0", "NA", "2023") == [False, True, False, True]
     assert selected("year=2020..2021", "2019", "2021", "2022") == [False, True, False]
     assert selected("date=..2020", "2020-12-31", "2021-01-01") == [True, False]
+    assert selected("date=2021..", "44196", "44197") == [False, True]
     assert selected("tesla=3", "1.5", "3.0") == [False, True]
 
 

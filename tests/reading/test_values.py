@@ -33,6 +33,10 @@ def test_a_number_that_could_be_misread_is_named(unclear):
         read("age", "40 y", "51 y", "62", unclear)
 
 
+def test_thousands_are_read_where_the_decimals_show_them():
+    assert read("volume", "1,250.75", "1.250,75", "1 250,75", "3") == [1250.75] * 3 + [3]
+
+
 def test_categories_are_one_in_any_spelling():
     assert read("sex", "F", "female ", "W", "Male", "m") == ["female"] * 3 + ["male"] * 2
     assert read("sex", "1", "2.0") == ["1", "2"]

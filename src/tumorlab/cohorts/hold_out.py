@@ -18,6 +18,7 @@ from tumorlab.reading.values import as_levels, as_numbers, known
 
 _DATE = r"\d+[-/.]\d+[-/.]\d+.*|(19|20)\d\d(-[01]\d|[01]\d[0-3]\d)|.*[a-z]{3}.*\d\d"
 _DAY_AND_MONTH = r"^(\d\d?)([-/.])(\d\d?)[-/.]"
+_SERIAL_DATE = r"[2-5]\d{4}(\.\d+)?"  # a spreadsheet's count of days
 # What a date that names only its year or month is completed by.
 _EARLIEST, _LATEST = datetime(2000, 1, 1), datetime(2000, 12, 31)
 
@@ -56,6 +57,10 @@ class HoldOut:
         return selected
 
     def _within(self, cells: pd.Series, start: str, end: str) -> pd.Series:
+        is_serial = cells.str.fullmatch(_SERIAL_DATE)
+        if is_serial.any() and re.match(r"(19|20)\d\d(\D|$)", start or end):
+            days = pd.to_datetime(cells[is_serial].astype(float), unit="D", origin="1899-12-30")
+            cells = cells.mask(is_serial, days.dt.strftime("%Y-%m-%d"))
         if not pd.Series([*cells, start, end]).str.fullmatch(_DATE).any():
             low, high = as_numbers(pd.Series([start, end]), self.column)
             numbers = as_numbers(cells, self.column)

@@ -21,6 +21,8 @@ _CATEGORIES = re.compile(
     r"(.*_)?(sex|site|side|laterality|histology|subtype|type|diagnosis|manufacturer|scanner)"
 )
 _NUMBER_AND_UNIT = r"^([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?([^\W\d_]*[23]?|%|kg/m2)\.?$"
+# Beside another mark for the decimals, a thousands separator is not in doubt.
+_GROUPED_DIGITS = re.compile(r"-?\d{1,3}([., '])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _UNITS = dict.fromkeys(("y", "yr", "yrs", "year", "years", "j", "jahre"), "years")
 _SEXES = dict.fromkeys(("m", "man", "männlich"), "male") | dict.fromkeys(
     ("f", "w", "woman", "weiblich"), "female"
@@ -120,4 +122,6 @@ def _unit_of(cells: pd.Series) -> str:
 
 
 def _tidy(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", cell).replace("−", "-").lower().split())
+    cell = " ".join(unicodedata.normalize("NFKC", cell).replace("−", "-").lower().split())
+    grouped = _GROUPED_DIGITS.fullmatch(cell)
+    return cell.replace(grouped[1], "") if grouped else cell

@@ -12,6 +12,7 @@ from tumorlab.tracking.runs import close_abandoned_runs
 from tumorlab.tracking.store import Store
 
 _HOST = "127.0.0.1"
+_NAME = "attributes.`Run Name`"
 _COLUMNS = ("accuracy", "balanced_accuracy", "roc_auc", "train_seconds")
 
 
@@ -22,7 +23,8 @@ def serve_ui(store: Store, port: int, announce: Callable[[str], None]) -> None:
     # A shared view, because the UI's own shows no metrics, and cuts the names short.
     view = {
         "selectedColumns": ["attributes.`Dataset`", *(f"metrics.`{name}`" for name in _COLUMNS)],
-        "columnWidths": {"attributes.`Run Name`": 380},
+        "columnOrder": [_NAME],
+        "columnWidths": {_NAME: 380},
     }
     client.set_experiment_tag(experiment_id, "mlflow.sharedViewState.tumorlab", json.dumps(view))
     query = "workflowType=machine_learning&viewStateShareKey=tumorlab"
