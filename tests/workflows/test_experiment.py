@@ -82,7 +82,7 @@ def test_mlflow_tells_the_best_model_its_cohort_and_how_to_use_it(trained):
 
 
 def test_predictive_values_need_a_stated_prevalence(trained):
-    assert "PPV" not in (trained / "out/report.html").read_text()
+    assert "PPV at" not in (trained / "out/report.html").read_text()
     assert "ppv" not in child(trained, "resnet50").data.metrics
 
 

@@ -203,7 +203,7 @@ def _training(settings: Settings, model: str, facts: MethodFacts) -> str:
     kept = f"the epoch {which} was kept."
     if unchosen := facts.unchosen:
         where = f"{unchosen} of {facts.folds} folds"
-        kept += f" In {where}, validation was too small for that, and all epochs ran to the last."
+        kept += f" In {where}, validation was too small to choose or stop by, so the last was kept."
     dropout = "" if is_own(model) else f"dropout {training.dropout:.2g}, "
     arithmetic = _ARITHMETIC.get(facts.precision, facts.precision)
     text = (

@@ -58,7 +58,8 @@ def _sequences(result: Result) -> set[str]:
 
 
 def _caveats(results: Sequence[Result]) -> str:
-    texts = _within([caveat.text for caveat in caveats_of(results)], _ROOM_FOR_CAVEATS)
+    foremost = dict.fromkeys(result.caveat for result in results if result.caveat)
+    texts = _within([*foremost, *(each.text for each in caveats_of(results))], _ROOM_FOR_CAVEATS)
     return "**Caveats**\n\n" + "\n".join(f"- {text}" for text in texts) if texts else ""
 
 

@@ -12,7 +12,7 @@ from tumorlab.reporting.errors import code_of, explained, worst_errors, wrong_an
 from tumorlab.reporting.findings import findings
 from tumorlab.reporting.overlays import draw_overlays
 from tumorlab.reporting.pages import data_uri, render
-from tumorlab.reporting.statistical_methods import COMPARISONS, sources_in
+from tumorlab.reporting.sources import COMPARISONS, sources_in
 from tumorlab.reporting.table1 import table1
 from tumorlab.reporting.tables import Table, tables_of, with_interval
 from tumorlab.results.collecting import best_of, main_family
