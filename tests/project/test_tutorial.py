@@ -24,6 +24,7 @@ def test_the_tutorials_commands_give_the_files_that_it_names():
     (answer,) = pd.read_csv("practice/answers/patients.csv").itertuples()
     assert answer.predicted == "tumor" and answer.volume_ml > 0
     assert "[synthetic] In 31 patients" in Path("practice/results/report.html").read_text()
+    assert "Synthetic: the images are drawn" in Path("practice/audit/audit.html").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -98,8 +98,9 @@ def test_a_lesion_keeps_its_place_to_the_models_input_and_back(
         image_file = writers[0](Path(folder, "image"), values, affine)
         marked = ball(mask_shape, mask_affine, centre, RADIUS_MM)
         masks = laid(writers[1](Path(folder, "mask"), marked, mask_affine), image_file)
-        slices = one_scan(image_file).read()
-    affines = [piece.affine for piece in slices]
+        scan = one_scan(image_file)
+        slices = scan.read()
+    affines = [affine for _, affine in scan.grids()]
     assert np.linalg.norm(centre_of(masks, affines) - centre) < 2.5
     widest = int(masks.sum(axis=(1, 2)).argmax())
     pixels, outline = slices[widest].pixels, masks[widest]

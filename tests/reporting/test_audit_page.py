@@ -8,7 +8,8 @@ from tumorlab.reporting.audit_page import write_audit
 
 
 def written(tmp_path, images):
-    write_audit(audited(tmp_path / "data", images, shortcuts=False), tmp_path / "out")
+    audit = audited(tmp_path / "data", images, shortcuts=False)
+    write_audit(audit, audit.warnings + audit.cohort.notes, tmp_path / "out")
     table = pd.read_csv(tmp_path / "out/cohort.csv", dtype=str, keep_default_na=False)
     return table, (tmp_path / "out/audit.html").read_text(encoding="utf-8")
 

@@ -25,12 +25,10 @@ def audit(data: PathLike | None = None, **options: Unpack[DataOptions]) -> Audit
     from tumorlab.workflows.audit import run_audit
 
     out = optional_path(options.get("out"))
-    found, page = run_audit(settings, out, workspace_of(options), notifier_of(options))
-    findings, warnings = (
-        [*found.lines(), *found.cohort.remarks],
-        found.warnings + found.cohort.notes,
-    )
-    return Audit(findings, warnings, slice_table(found), found.summary, page)
+    prepared, page = run_audit(settings, out, workspace_of(options), notifier_of(options))
+    found = prepared.audit
+    findings = [*found.lines(), *found.cohort.remarks]
+    return Audit(findings, prepared.data_notes, slice_table(found), found.summary, page)
 
 
 @command

@@ -1,7 +1,7 @@
 """Which slices must stay on one side of a split."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -29,16 +29,21 @@ def find_groups(cohort: Cohort, copies: Sequence[Sequence[int]], blank: np.ndarr
         together += list(table[unknown].reset_index().groupby("scan")["index"].agg(list))
         together += list(table[unknown].reset_index().groupby("case")["index"].agg(list))
         together += [pair for pair in _neighbours(cohort, blank) if unknown[list(pair)].any()]
-    joined = DisjointSet(range(len(table)))
-    for first, *others in together:
-        for other in others:
-            joined.merge(first, other)
     images = table.image.to_numpy()
     groups = np.empty(len(table), object)
-    for members in map(list, joined.subsets()):
+    for members in joined_rows(len(table), together):
         # Many patients can have the same blank slice, so it names only a group with nothing else.
         groups[members] = min(zip(blank[members], images[members], strict=True))[1]
     return groups
+
+
+def joined_rows(count: int, together: Iterable[Sequence[int]]) -> list[list[int]]:
+    """The sets of rows that `together` links, directly or through others. Lone rows count too."""
+    joined = DisjointSet(range(count))
+    for first, *others in together:
+        for other in others:
+            joined.merge(first, other)
+    return [sorted(members) for members in joined.subsets()]
 
 
 def refuse_patients_as_classes(cohort: Cohort) -> None:

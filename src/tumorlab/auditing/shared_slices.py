@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from scipy.cluster.hierarchy import DisjointSet
-
+from tumorlab.auditing.groups import joined_rows
 from tumorlab.cohorts import Cohort
 
 _SHARED = 0.8  # of the shorter scan's slices
@@ -21,14 +20,11 @@ def scans_sharing_slices(cohort: Cohort, copies: Sequence[Sequence[int]]) -> lis
     for row in rows:
         for pattern in patterns[row]:
             holders[pattern].append(row)
-    joined = DisjointSet(rows)
-    for first, *others in copies:
-        for other in others:
-            joined.merge(first, other)
+    together = list(copies)
     for row in rows:
         lists = (holders[pattern] for pattern in patterns[row])
         shared = Counter(other for each in lists if len(each) <= _MOST_HOLDERS for other in each)
         for other, count in shared.items():
             if count >= max(_FEWEST, _SHARED * len(patterns[row])):
-                joined.merge(row, other)
-    return sorted(sorted(members) for members in joined.subsets() if len(members) > 1)
+                together.append((row, other))
+    return sorted(members for members in joined_rows(len(rows), together) if len(members) > 1)

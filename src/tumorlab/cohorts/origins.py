@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tumorlab.common.errors import InputError
 from tumorlab.reading import Scan, Slice
 from tumorlab.reading.masks import Mask, lay_mask
+from tumorlab.reading.pixels import check_mask_size
 
 _KEPT_BYTES = 256 * 2**20
 
@@ -29,19 +29,11 @@ class Selection:
             masks = lay_mask(self.mask, self.scan).slices if self.mask else []
         if not masks:
             return slices
-        return [
-            replace(piece, mask=_fitted(masks[number - 1], piece.pixels))
-            for number, piece in zip(self.numbers, slices, strict=True)
-        ]
-
-
-def _fitted(mask: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    if mask.shape != pixels.shape[:2]:
-        raise InputError(
-            f"is {pixels.shape[1]}×{pixels.shape[0]} pixels, but its mask is "
-            f"{mask.shape[1]}×{mask.shape[0]}. Save the mask on the image's own grid."
-        )
-    return mask
+        marked = []
+        for number, piece in zip(self.numbers, slices, strict=True):
+            check_mask_size(masks[number - 1], piece.pixels)
+            marked.append(replace(piece, mask=masks[number - 1]))
+        return marked
 
 
 class _RecentVolumes:

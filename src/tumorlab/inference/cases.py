@@ -19,7 +19,7 @@ from tumorlab.reading.geometry import resized, spacing_of
 from tumorlab.reading.whole import Lattice, Volume
 from tumorlab.settings.schema import Preprocessing
 
-_KEY_SLICES = 5
+KEY_SLICES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class WholeCase(Case):
             row, column = np.unravel_index(evidence[index].argmax(), evidence.shape[1:])
             place = to_lead[2] @ [column, row, index, 1]
             numbers.append(1 + int(np.abs(self.lead.places - place + 1e-3).argmin()))
-        return tuple(dict.fromkeys(numbers))[:_KEY_SLICES]
+        return tuple(dict.fromkeys(numbers))[:KEY_SLICES]
 
     def _lattice_of(self, maps: np.ndarray) -> Lattice:
         shape, affine = self.stack.lattice

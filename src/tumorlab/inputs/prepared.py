@@ -99,6 +99,12 @@ class Prepared:
         marks = [_MARK_NOTES[mark] for mark in self.marks]
         return [*marks, *self.audit.warnings, *self.cohort.notes]
 
+    @property
+    def data_notes(self) -> list[str]:
+        """The notes that hold whatever is trained."""
+        synthetic = [_MARK_NOTES["synthetic"]] if "synthetic" in self.marks else []
+        return [*synthetic, *self.audit.warnings, *self.audit.cohort.notes]
+
 
 def prepare(
     settings: Settings,

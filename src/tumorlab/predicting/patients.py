@@ -8,11 +8,10 @@ import pandas as pd
 from tumorlab.cohorts.classes import healthy_class
 from tumorlab.cohorts.slices import by_rule
 from tumorlab.evaluation.scored import mean_answer
+from tumorlab.inference.cases import KEY_SLICES
 from tumorlab.inference.scope import Scope
 from tumorlab.reading import Scan
 from tumorlab.reading.people import birth_of, tagged_patients
-
-_KEY_SLICES = 5
 
 
 def patient_names(scans: Sequence[Scan]) -> dict[Scan, str]:
@@ -97,6 +96,6 @@ def _key_slices(own: pd.DataFrame, columns: list[str], healthy: int | None) -> s
     if own.predicted.notna().any():
         own = own[own.predicted.notna()]  # without the slices of air
     suspicion = own[columns].max(axis="columns") if healthy is None else -own[columns[healthy]]
-    key = own.loc[suspicion.nlargest(_KEY_SLICES).index]
+    key = own.loc[suspicion.nlargest(KEY_SLICES).index]
     names = key["slice"] if own.scan.nunique() == 1 and key["slice"].notna().all() else key.path
     return "; ".join(map(str, names))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from tumorlab.common.errors import InputError
 from tumorlab.reading.frames import Unreadable, check_size
 
 _SATURATED_SHARE = 0.001
@@ -110,3 +111,12 @@ def _is_coloured(pixels: np.ndarray) -> bool:
     red, green, blue = cv2.split(pixels)
     spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
     return bool(np.count_nonzero(spread > _COLOUR_SPREAD) > _COLOURED_SHARE * spread.size)
+
+
+def check_mask_size(mask: np.ndarray, pixels: np.ndarray) -> None:
+    """The message goes on from the image's name."""
+    if mask.shape != pixels.shape[:2]:
+        raise InputError(
+            f"is {pixels.shape[1]}×{pixels.shape[0]} pixels, but its mask is "
+            f"{mask.shape[1]}×{mask.shape[0]}. Save the mask on the image's own grid."
+        )

@@ -28,8 +28,7 @@ class Slice:
     """`pixels` is uint8 (height, width), or (height, width, 3) when truly coloured.
 
     `number` counts from 1 in anatomical order, and is None for a lone image. `instance`, `label`
-    and `mask` are the file's own, if it has them. `details` never identify anyone. `affine` says
-    where the pixels lie in the patient, as in `geometry`.
+    and `mask` are the file's own, if it has them. `details` never identify anyone.
     """
 
     pixels: np.ndarray
@@ -38,7 +37,6 @@ class Slice:
     label: str
     mask: np.ndarray | None
     details: dict[str, str | float]
-    affine: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ class Scan:
 
     def read(self, numbers: Sequence[int] | None = None) -> list[Slice]:
         """The slices with these numbers, or all. One error names every file that fails."""
-        slices, affines = [], self.header.affines
+        slices = []
         for number, frame, size in self._frames(numbers):
             try:
                 pixels = final_pixels(frame.values, frame.aspect)
@@ -146,9 +144,6 @@ class Scan:
                     frame.label,
                     None if frame.mask is None else final_mask(frame.mask, frame.aspect),
                     frame.details | {"bytes_per_pixel": size / frame.stored_pixels},
-                    None
-                    if affines is None
-                    else resized(affines[number - 1], self.header.shape, pixels.shape),
                 )
             )
         return slices

@@ -9,7 +9,7 @@ import numpy as np
 
 from tumorlab.common.errors import InputError
 from tumorlab.reading.geometry import PLANES, affine_of, normal_of, plane_of, spacing_of
-from tumorlab.reading.pixels import pixel_hash, square_size
+from tumorlab.reading.pixels import check_mask_size, pixel_hash, square_size
 from tumorlab.reading.scans import Scan
 
 # The usual grey of tissue is 101, twice its signal is 175, and nothing saturates.
@@ -73,12 +73,7 @@ class Volume:
 
     def marked(self, masks: list[np.ndarray]) -> Self:
         """The same voxels, 255 within these masks of the slices."""
-        if masks[0].shape != self.values.shape[1:]:
-            rows, columns = self.values.shape[1:]
-            raise InputError(
-                f"is {columns}×{rows} pixels, but its mask is {masks[0].shape[1]}×"
-                f"{masks[0].shape[0]}. Save the mask on the image's own grid."
-            )
+        check_mask_size(masks[0], self.values[0])
         return replace(self, values=np.stack(masks) * np.uint8(255))
 
     def sampled(self, lattice: Lattice) -> np.ndarray:

@@ -62,10 +62,10 @@ class _Gallery(NamedTuple):
     advice: str = ""
 
 
-def write_audit(audit: Audit, out: Path) -> None:
+def write_audit(audit: Audit, notes: Sequence[str], out: Path) -> None:
     """Write `cohort.csv`, which lists every slice, and `audit.html`, whose size is bounded."""
     write_csv(out / "cohort.csv", slice_table(audit))
-    page = _page(audit)
+    page = _page(audit, notes)
     with replacing(out / "audit.html") as draft:
         draft.write_text(page, encoding="utf-8")
 
@@ -84,7 +84,7 @@ def _findings(audit: Audit) -> dict[str, np.ndarray]:
     return {"copy_set": copy_set, "odd": odd}
 
 
-def _page(audit: Audit) -> str:
+def _page(audit: Audit, notes: Sequence[str]) -> str:
     table = audit.cohort.table
     galleries = {
         "sheets": _contact_sheets(table),
@@ -107,7 +107,7 @@ def _page(audit: Audit) -> str:
     return render(
         "audit.html",
         audit=audit,
-        caveats=[with_advice(note) for note in (*audit.warnings, *audit.cohort.notes)],
+        caveats=[with_advice(note) for note in notes],
         shortcut_advice=_SHORTCUTS,
         **galleries,
         pictures=dict(zip(shown, pictures, strict=True)),
