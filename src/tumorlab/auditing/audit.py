@@ -112,7 +112,8 @@ class Audit:
         patients = f" of {counted(self._patients, 'patient')}" if self._patients else ""
         lines = [
             f"{counted(summary['images'], self.noun)} ({classes}){patients}, "
-            f"in {counted(summary['groups'], 'group')} that a split by group keeps whole.",
+            f"in {counted(summary['groups'], 'group')} that must not be divided between training "
+            "and test.",
             f"{summary['copies']['images']:,} {self.noun}s are copies of one another, "
             f"in {counted(len(self.copies), 'set')}."
             if self.copies

@@ -44,7 +44,11 @@ _ADVICE = {
     "last epoch was kept": "With so few patients the model may have overfitted. Add patients, and "
     "look at the learning curves.",
     "does not outline": "Draw masks for at least as many patients as there are folds.",
-    "^Collapsed": "Do not use this model. Try a lower --learning-rate, or --model dinov2.",
+    # In some of the folds, but not all.
+    r"^Collapsed.* in (\d+) of (?!\1 )": "A fold with few cases of a class can do that by chance, "
+    "so look at how many of each class were found. If it is most folds, try a lower "
+    "--learning-rate.",
+    "^Collapsed": "Do not use this model. Try a lower --learning-rate, or another --model.",
     "would give them no class": "Look at those images in `tumorlab audit`, and remove what is no "
     "scan.",
     "^Undecided": "Add patients, or raise --epochs.",

@@ -111,6 +111,7 @@ def _page(audit: Audit, notes: Sequence[str]) -> str:
         shortcut_advice=_SHORTCUTS,
         **galleries,
         pictures=dict(zip(shown, pictures, strict=True)),
+        has_sequences=(table["sequence"] != "").any(),
         by_class=_class_counts(table),
         by_patient=list(by_patient.head(_MOST_PATIENTS).items()),
         patient_rows=len(by_patient),

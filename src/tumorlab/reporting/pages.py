@@ -17,12 +17,13 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_CODE = re.compile(r"`[^`]+`|(?<!\S)--[a-z][a-z-]*")
 _ESTIMATE = re.compile(r"−?\d[\d.]* \(−?\d[^()]*\)")
 
 
 def _prose(text: str) -> Markup:
-    """`Commands` as code, and no line break within a figure and its interval."""
-    safe = re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text)))
+    """`Commands` and --options as code, and no line break within a figure and its interval."""
+    safe = _CODE.sub(lambda found: f"<code>{found[0].strip('`')}</code>", str(escape(text)))
     return Markup(_ESTIMATE.sub(r'<span class="figure">\g<0></span>', safe))
 
 
