@@ -18,6 +18,7 @@ DETAIL = 4  # pixels of the outline along each side of a patch
 _DESCRIBED, _HIDDEN, _FINE = 32, 64, 16
 _PIECE = 16
 _UNLIKELY = 0.02
+_REACH = 2  # patches on each side that bear on a pixel
 # Beside the largest, a smaller patch of outline is more often an error than a second lesion.
 _LEAST_SHARE = 0.3
 
@@ -65,10 +66,17 @@ class Outliner:
         """(slices, fine, fine): each fine pixel's probability of lying in a lesion."""
         side = DETAIL * features.shape[1]
         found = np.zeros((len(features), side, side), np.float32)
-        rows = np.flatnonzero(patches.max(axis=(1, 2)) > np.log(_UNLIKELY))
-        if len(rows):
-            pixels = fine(images[rows], side).astype(np.float32)
-            found[rows] = self._in_pieces(self._run, features, self.around(sizes)[rows], pixels)
+        possible = patches > np.log(_UNLIKELY)
+        slices = np.flatnonzero(possible.any(axis=(1, 2)))
+        if not len(slices):
+            return found
+        # Only the box around the possible patches is drawn, with all that they depend on.
+        needed = ndimage.maximum_filter(possible.any(axis=0), 2 * _REACH + 1, output=np.uint8)
+        [(rows, columns)] = ndimage.find_objects(needed)
+        down, across = (slice(each.start * DETAIL, each.stop * DETAIL) for each in (rows, columns))
+        pixels = fine(images[slices], side)[:, down, across].astype(np.float32)
+        given = features[:, rows, columns], self.around(sizes)[slices], pixels
+        found[slices, down, across] = self._in_pieces(self._run, *given)
         return found
 
     @staticmethod
