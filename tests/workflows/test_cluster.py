@@ -109,7 +109,8 @@ def test_no_trial_is_lost_or_counted_twice_across_a_kill(cohort, cluster, postgr
 def test_whole_scans_give_the_same_result_on_the_cluster(cluster):
     command = ["train", "--data", write_whole_cohort(Path("data"), 12), *SMALL]
     succeed("tumorlab", *command, "--ray", cluster[0], "--out", "there")
-    succeed("tumorlab", *command, "--out", "here")
+    # Ray gives a node of one core one thread, and NumPy's rounding depends on that number.
+    succeed("tumorlab", *command, "--out", "here", OMP_NUM_THREADS="1")
     there, here = (pd.read_csv(f"{out}/dinov2/predictions.csv") for out in ("there", "here"))
-    pd.testing.assert_frame_equal(there, here, atol=0.02)
+    pd.testing.assert_frame_equal(there, here, atol=1e-6)
     assert any((folder / ".tumorlab/features").is_dir() for folder in cluster[1])
