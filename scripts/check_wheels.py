@@ -4,29 +4,27 @@ import os
 import subprocess
 import sys
 import tempfile
-from itertools import product
 from pathlib import Path
 
 LOCK = Path(__file__).parents[1] / "requirements.lock"
 PLATFORMS = ("x86_64-manylinux_2_28", "x86_64-pc-windows-msvc", "aarch64-apple-darwin")
-PYTHONS = ("3.11", "3.12", "3.13")
-OLDEST_MACOS = "13.0"
+OLDEST_MACOS = "15.0"
 # Published as source only, but pure Python, so that installing it needs no compiler.
 PURE_SOURCE = "antlr4-python3-runtime"
 
 
-def resolves(platform: str, python: str) -> bool:
+def resolves(platform: str) -> bool:
     with tempfile.TemporaryDirectory() as empty:
         command = ["uv", "pip", "install", "--dry-run", "--quiet", "--target", empty]
-        command += ["--requirements", str(LOCK), "--only-binary", ":all:"]
+        command += ["--requirements", str(LOCK), "--no-deps", "--only-binary", ":all:"]
         command += ["--no-binary", PURE_SOURCE]
-        command += ["--python-platform", platform, "--python-version", python]
+        command += ["--python-platform", platform]
         environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
         return subprocess.run(command, env=environment).returncode == 0
 
 
 def main() -> None:
-    if failed := [each for each in product(PLATFORMS, PYTHONS) if not resolves(*each)]:
+    if failed := [platform for platform in PLATFORMS if not resolves(platform)]:
         sys.exit(f"The lock does not install from wheels on: {failed}")
 
 

@@ -9,19 +9,20 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
 LOCK = PROJECT / "requirements.lock"
-CONDA = """\
+PYTHON = (PROJECT / ".python-version").read_text().strip()
+CONDA = f"""\
 # Written by scripts/lock.py. MLflow caches the environment by this text, so the pins stand here.
 name: tumorlab
 channels: [conda-forge]
 dependencies:
-  - python=3.11
+  - python={PYTHON}
   - pip
   - pip:
 """
 
 
 def main() -> None:
-    options = "--quiet --universal --python-version 3.11 --no-annotate --no-header --extra dev"
+    options = f"--quiet --universal --python-version {PYTHON} --no-annotate --no-header --extra dev"
     command = ["uv", "pip", "compile", "pyproject.toml", *options.split(), "-o", LOCK.name]
     subprocess.run([*command, *sys.argv[1:]], cwd=PROJECT, check=True)
     pins = "".join(f'      - "{pin}"\n' for pin in LOCK.read_text().splitlines())
