@@ -80,7 +80,7 @@ def test_train_learns_the_kinds_and_points_at_new_lesions_without_a_mask(outline
 
     classifier = load_classifier(result.folder / "model" / CLASSIFIER)
     kinds = classifier.classes * 3
-    slices, masks = zip(*map(slice_and_mask, range(100, 109), kinds), strict=True)
+    slices, masks = zip(*map(slice_and_mask, range(100, 109), kinds, strict=True), strict=True)
     for mask, answer in zip(masks, answers_on(classifier, slices, explain=True), strict=True):
         assert mask.flat[answer.heat.argmax()]
         assert dice(answer.outline[0], mask > 0) > 0.7
@@ -114,7 +114,7 @@ def test_a_mask_follows_its_image_through_the_crop_and_every_view(outlined):
         for view in range(3):
             lesions = feed.masks(each.train, masked, view) > 127
             bright = feed.pixels(each.train, masked, view) > 150
-            assert min(map(dice, lesions, bright)) > 0.88
+            assert min(map(dice, lesions, bright, strict=True)) > 0.88
 
 
 def test_the_masks_of_test_images_change_no_task(outlined):

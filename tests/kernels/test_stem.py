@@ -51,7 +51,7 @@ def test_any_stack_matches_tensorflow(side, channels, blocks, count):
     np.testing.assert_allclose(output, expected, atol=2e-5)
     theirs = tape.gradient(expected, [each.value for each in stem.variables], tf.constant(upstream))
     # Rounding may give a near tie in the pooling to the other pixel.
-    assert max(map(distance, gradients, theirs)) < 2e-3
+    assert max(map(distance, gradients, theirs, strict=True)) < 2e-3
 
 
 def test_a_diverged_network_stays_visible():

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from tumorlab.api.options import PathLike, Surroundings
 from tumorlab.common.errors import InputError
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
     from tumorlab.experiments.session import Session
     from tumorlab.settings.schema import Settings
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
 Options = Mapping[str, Any]
 
 _MOST_WORKERS = 256
 _NOT_SETTINGS = {*Surroundings.__annotations__, "settings", "out", "quick", "workers", "ray"}
 
 
-def command(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+def command[**Arguments, Returned](
+    function: Callable[Arguments, Returned],
+) -> Callable[Arguments, Returned]:
     """Spell the function's `**options` out for `help` and completion, refuse unknown ones, and
     give the process back as it was."""
     *own, options = inspect.signature(function).parameters.values()

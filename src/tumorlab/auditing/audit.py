@@ -50,7 +50,7 @@ class Audit:
     oddities: dict[str, list[int]]
     signs: list[tuple[str, ...]]
     shortcuts: list[Shortcut] | None
-    external: "Audit | None" = None
+    external: Audit | None = None
 
     def copies_across(self, column: str) -> list[list[int]]:
         """The sets of copies that have more than one value in a column, such as `label`."""

@@ -35,7 +35,7 @@ def kept_audit(
 ) -> Audit:
     try:
         key = digest(_key(location, settings, classes), whole_scans)
-    except (OSError, InputError):
+    except OSError, InputError:
         # The audit says what is wrong, and with all the files at once.
         return audit_cohort(location, settings, classes, whole_scans=whole_scans)
     cache = Cache(workspace.local("cohorts"), _LIMIT)

@@ -72,7 +72,7 @@ def close_predictions(found: Predictions) -> None:
         terminal.warn(f"No class for {count} of {len(found.patients)}. {note}")
 
 
-def _show_rows(caption: str, rows: "pd.DataFrame") -> None:
+def _show_rows(caption: str, rows: pd.DataFrame) -> None:
     from tumorlab.reporting.tables import Table
 
     if len(rows) > _ROWS_SHOWN:

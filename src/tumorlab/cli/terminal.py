@@ -31,7 +31,7 @@ def warn(text: str) -> None:
     say(f"! {text}", "yellow")
 
 
-def show(table: "Table") -> None:
+def show(table: Table) -> None:
     """Columns that do not fit go to a further panel, so that no figure is broken over lines."""
     console = _console(None if _console().is_terminal else _WIDTH_OF_A_LOG)
     first, *others = (column for column in table.columns if column not in table.details)

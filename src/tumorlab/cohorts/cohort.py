@@ -72,7 +72,7 @@ class Cohort:
         """bool (H, W), or None where no lesion is marked."""
         return self.origins[row].mask()
 
-    def subset(self, rows: Sequence[int]) -> "Cohort":
+    def subset(self, rows: Sequence[int]) -> Cohort:
         """These rows, numbered from 0."""
         rows = list(rows)
         return replace(

@@ -84,7 +84,7 @@ class HoldOut:
         day_first &= bool(re.match(_DAY_AND_MONTH, text))
         try:
             date = parser.parse(text, dayfirst=day_first, default=completion, ignoretz=True)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise InputError(
                 f"--hold-out: '{text}' in '{self.column}' is no date. Write it as 2021-06-30."
             ) from None

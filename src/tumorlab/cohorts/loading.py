@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,8 +21,6 @@ from tumorlab.common.errors import InputError, listing
 from tumorlab.reading.people import tagged_patients
 from tumorlab.settings.schema import DataSettings
 
-T = TypeVar("T")
-
 LESION_NOTE = (
     "Slices were chosen with knowledge of the lesion, so the figures do not show how well "
     "lesions are found in whole scans."
@@ -32,7 +29,7 @@ _FEWEST_STUDIES = 6
 _SCANNER_COLUMNS = ("manufacturer", "scanner", "field_strength")
 
 
-def load_cohort(
+def load_cohort[T](
     source: Path,
     settings: DataSettings,
     measure: Callable[[np.ndarray], T],

@@ -84,7 +84,7 @@ class Sheet:
             f"The table has no column '{header}'. It has: {', '.join(self.headers.values())}."
         )
 
-    def with_label(self, header: str) -> "Sheet":
+    def with_label(self, header: str) -> Sheet:
         """With that column as `label`, and still under its own name."""
         name = self.column_headed(header)
         cells = self.cells.assign(label=self.cells[name])

@@ -39,7 +39,7 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def write_csv(path: Path, table: "pd.DataFrame") -> None:
+def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     with replacing(path) as draft:
         table.astype(object).map(_as_text).rename(columns=_as_text).to_csv(

@@ -23,7 +23,7 @@ class Scored:
         if not np.isfinite(self.probabilities).all():
             raise ValueError("Some predicted probabilities are not finite numbers.")
 
-    def take(self, rows: np.ndarray | list[int] | slice) -> "Scored":
+    def take(self, rows: np.ndarray | list[int] | slice) -> Scored:
         """The rows that an index or a mask selects."""
         return Scored(*(getattr(self, field.name)[rows] for field in fields(self)))
 

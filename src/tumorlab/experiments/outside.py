@@ -80,7 +80,7 @@ def name_among(names: Collection[str], sequence: str) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def refuse_overlap(prepared: Prepared, trained_on: "TrainedOn", match_patients: bool) -> None:
+def refuse_overlap(prepared: Prepared, trained_on: TrainedOn, match_patients: bool) -> None:
     whole = prepared.audit.cohort.table
     matches = match_signatures(prepared.audit.signatures, list(trained_on.images.values()))
     seen = {*trained_on.images, *whole.image[[row for row, _ in matches]]}
@@ -102,7 +102,7 @@ def refuse_overlap(prepared: Prepared, trained_on: "TrainedOn", match_patients: 
         )
 
 
-def describe_outside(prepared: Prepared, classifier: "Classifier", match_patients: bool) -> About:
+def describe_outside(prepared: Prepared, classifier: Classifier, match_patients: bool) -> About:
     run, model = describe_run(prepared, digest("outside", prepared.fingerprint)), classifier.about
     sequence = prepared.cohort.table.sequence.iloc[0]
     # A leak in the model's own split does not reach an outside cohort; its other marks do.

@@ -34,7 +34,7 @@ def write_result(
     about: About,
     store: Store,
     history: pd.DataFrame | None = None,
-    tester: "Tester | None" = None,
+    tester: Tester | None = None,
 ) -> Result:
     """With a `tester`, some answers are also explained in pictures."""
     predictions = predictions.drop(columns="by_fold", errors="ignore")

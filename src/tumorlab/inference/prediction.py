@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,11 @@ from tumorlab.models.blueprint import Blueprint
 from tumorlab.models.outliner import lesion_of
 
 _BLOCK_SLICES = 128
-Origin = TypeVar("Origin")
 Embedders = Mapping[Blueprint, Callable[[np.ndarray], np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Question(Generic[Origin]):
+class Question[Origin]:
     """`origin` is the caller's. `voters` chooses the folds that answer, which are otherwise those
     that did not learn from the case. `covariates` are for a model that has such."""
 
@@ -65,7 +64,7 @@ class Answer:
         return {"key_slices": "; ".join(map(str, self.key_slices)), "sequences": "; ".join(used)}
 
 
-def answer_all(
+def answer_all[Origin](
     classifier: Classifier,
     questions: Iterable[Question[Origin]],
     *,

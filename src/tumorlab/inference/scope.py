@@ -28,7 +28,7 @@ class Scope:
     usual_signs: tuple[str, ...] = ()
     volume_rule: str = ""
     slice_counts: tuple[int, ...] = ()
-    parts: tuple["Scope", ...] = ()
+    parts: tuple[Scope, ...] = ()
 
     def objection_to_scan(self, sequence: str, plane: str) -> str:
         # FLAIR is T2-weighted, and cohorts often file it as t2.

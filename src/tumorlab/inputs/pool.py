@@ -142,7 +142,7 @@ def _stored(folder: Path, key: str, files: dict[str, StoredImages]) -> dict[str,
             for name, images in files.items()
             for slot, content in enumerate(stored[name])
         )
-    except (OSError, EOFError, ValueError, KeyError):
+    except OSError, EOFError, ValueError, KeyError:
         return None
     return stored if whole else None
 

@@ -44,7 +44,7 @@ class Prepared:
     location: Path
     audit: Audit
     cohort: Cohort
-    external: "Prepared | None" = None
+    external: Prepared | None = None
 
     @cached_property
     def fingerprint(self) -> str:

@@ -120,7 +120,7 @@ class Network:
         features = cores.threads().map(lambda piece: run(piece)[output].numpy(), pieces)
         return np.concatenate(list(features))[: len(images)]
 
-    def split_at_stem(self) -> tuple[list[keras.Layer], "Network"]:
+    def split_at_stem(self) -> tuple[list[keras.Layer], Network]:
         """The stem's layers, and the rest of the top as a network that has them for its trunk."""
         end = self.top.get_layer(self.stem_end)
         pixels, factors = self.top.inputs

@@ -117,7 +117,7 @@ def model_digest(model: str) -> str:
     return read_own(model).digest if is_own(model) else architecture_of(model).code_digest
 
 
-def build_network(blueprint: Blueprint, *, pretrained: bool = True) -> "Network":
+def build_network(blueprint: Blueprint, *, pretrained: bool = True) -> Network:
     """Without `pretrained`, nothing is downloaded and a saved model must fill the weights."""
     if blueprint.own:
         from tumorlab.models.own_network import as_network, from_config, from_function

@@ -61,7 +61,7 @@ def _report(folder: Path) -> dict[Path, Purpose]:
 def _result(folder: Path) -> dict[Path, Purpose]:
     try:
         evaluated = read_json(folder / "result.json")["about"]["experiment"] == "evaluate"
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return {}
     if evaluated:
         return dict.fromkeys(_files(purposes.EVALUATION, folder), purposes.EVALUATION)

@@ -57,7 +57,7 @@ def _is_drawn(small: np.ndarray) -> bool:
     across, down = (np.abs(cv2.Scharr(small, cv2.CV_32F, *axis)) for axis in ((1, 0), (0, 1)))
     edges = np.hypot(across, down)
     straight = edges[np.minimum(across, down) < 0.1 * edges].sum() / (edges.sum() or 1)
-    flat = (lit & (change <= 1)).sum() / max(lit.sum(), 1)
+    flat = (lit & (change <= 1)).sum() / (lit.sum() or 1)
     is_screen = straight > 0.7 or (straight > 0.3 and flat > 0.25)
     return bool(is_screen or tissue.sum() < _LEAST_TISSUE * lit.sum())
 

@@ -41,7 +41,7 @@ class Attributes:
     def private(self, creator: str, group: int, element: int) -> str:
         try:
             return _as_text(self._dataset.private_block(group, creator)[element].value)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return ""
 
     def number(self, *keywords: str) -> float | None:

@@ -61,7 +61,7 @@ def explaining_failure() -> Iterator[None]:
     """Decoders raise every kind of error at a damaged file, and some messages quote its tags."""
     try:
         yield
-    except (Unreadable, NotAnImage, ImportError, MemoryError):
+    except Unreadable, NotAnImage, ImportError, MemoryError:
         raise
     except FileNotFoundError:
         raise Unreadable("there is no such file or folder; check the path") from None

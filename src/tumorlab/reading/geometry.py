@@ -36,7 +36,7 @@ class Turn(NamedTuple):
     flip_columns: bool
 
     @classmethod
-    def upright(cls, across: np.ndarray, down: np.ndarray) -> "Turn":
+    def upright(cls, across: np.ndarray, down: np.ndarray) -> Turn:
         """For a slice whose rows run along `across` and columns along `down`."""
         plane = plane_of(across, down)
         transpose = abs(down[plane.across]) > abs(across[plane.across])

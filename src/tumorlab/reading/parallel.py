@@ -1,18 +1,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from tumorlab.common import cores
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Decoding is partly Python, which more threads only queue for.
 _MOST_THREADS = 8
 
 
-def read_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def read_parallel[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map` in threads, in order, running only a few items ahead so that memory stays bounded."""
     pending: deque[Future[Result]] = deque()
     threads = min(cores.count(), _MOST_THREADS)

@@ -91,7 +91,7 @@ class Volume:
         sampled = SimpleITK.Resample(image, size, moved, SimpleITK.sitkLinear, outputPixelType=kind)
         return np.rint(SimpleITK.GetArrayViewFromImage(sampled)).astype(np.uint8)
 
-    def on_slices_of(self, other: "Volume") -> np.ndarray:
+    def on_slices_of(self, other: Volume) -> np.ndarray:
         if self.values.shape == other.values.shape and np.array_equal(self.affines, other.affines):
             return self.values
         if not self.values.any():

@@ -41,5 +41,5 @@ def _fonts() -> list[font_manager.FontEntry]:
 def _letters_of(file: str) -> frozenset[int]:
     try:
         return frozenset(font_manager.get_font(file).get_charmap())
-    except (OSError, RuntimeError):  # uninstalled since matplotlib listed it
+    except OSError, RuntimeError:  # uninstalled since matplotlib listed it
         return frozenset()

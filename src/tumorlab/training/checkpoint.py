@@ -31,7 +31,7 @@ def load_checkpoint(path: Path) -> tuple[Fitted, State]:
         with safe_open(path, "numpy") as file:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             progress = json.loads(file.metadata()["progress"])
-    except (FileNotFoundError, SafetensorError):
+    except FileNotFoundError, SafetensorError:
         return Fitted(), {}
     kept, state = (
         {name.removeprefix(kind): value for name, value in tensors.items() if name.startswith(kind)}

@@ -117,7 +117,7 @@ class _Steps:
     def _apply(self, shards: list[Tensor], rate_factor: Tensor) -> None:
         shapes = [spec.shape for spec in self.adam.gradient_specs]
         pieces = tf.split(tf.add_n(shards), [shape.num_elements() for shape in shapes])
-        self.adam.apply(list(map(tf.reshape, pieces, shapes)), rate_factor)
+        self.adam.apply(list(map(tf.reshape, pieces, shapes, strict=True)), rate_factor)
 
 
 _steps_for = lru_cache(maxsize=1)(_Steps)

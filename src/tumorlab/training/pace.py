@@ -4,11 +4,9 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import mean
-from typing import Any, TypeVar
+from typing import Any
 
 from tumorlab.training.task import Task
-
-Item = TypeVar("Item")
 
 _VALIDATION_COST = 1 / 3  # of a training image's
 
@@ -53,7 +51,7 @@ class Pace:
         self._outliner_seconds, self._outliner_left = step * total, step * (total - done)
         self._on_work(f"learning to outline, step {done:,} of {total:,}")
 
-    def timed(self, batches: Iterable[Item]) -> Iterator[Item]:
+    def timed[Item](self, batches: Iterable[Item]) -> Iterator[Item]:
         """An epoch's batches. A model's first ones also compile its steps, and do not count."""
         ends = [time.perf_counter()]
         for batch in batches:

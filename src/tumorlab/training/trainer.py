@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     labels: Tensor
     weights: Tensor
 
-    def shards(self, count: int) -> Iterator["Batch"]:
+    def shards(self, count: int) -> Iterator[Batch]:
         """Cut between cases."""
         for cases in np.array_split(np.arange(len(self.labels)), min(count, len(self.labels))):
             own = slice(*np.searchsorted(self.owners, [cases[0], cases[-1] + 1]))
@@ -69,7 +69,7 @@ class Trainer:
         else:
             self._shard_step = compiled(self._gradients, *batch)
             self._add = compiled(
-                lambda sums, more: list(map(tf.add, sums, more)), gradients, gradients
+                lambda sums, more: list(map(tf.add, sums, more, strict=True)), gradients, gradients
             )
             self._apply_step = compiled(self._adam.apply, gradients)
 

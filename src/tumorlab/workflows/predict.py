@@ -99,7 +99,7 @@ def predict(
 
 
 def _tables(
-    model: "Classifier | Combined", found: Found, request: Request
+    model: Classifier | Combined, found: Found, request: Request
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     from tumorlab.inference.combined import Combined
     from tumorlab.predicting.combined import predict_combined

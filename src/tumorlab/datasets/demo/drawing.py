@@ -48,10 +48,10 @@ class Shape(NamedTuple):
     depth: np.ndarray
     window: Window = EVERYWHERE
 
-    def grown(self, by: Values) -> "Shape":
+    def grown(self, by: Values) -> Shape:
         return Shape(self.depth + _cut(by, self.window), self.window)
 
-    def within(self, depth: np.ndarray) -> "Shape":
+    def within(self, depth: np.ndarray) -> Shape:
         return Shape(np.minimum(self.depth, depth[self.window]), self.window)
 
 

@@ -39,7 +39,7 @@ def protocols(dice: Dice, fields_of_view: tuple[float, float]) -> Iterator[Proto
     while True:
         shapes = [_MATRICES[int(index)] for index in spread(0, len(_MATRICES))]
         ranges = (fields_of_view, (2.5, 5.5), (78, 102), (-0.0018, 0.0036))
-        yield from map(Protocol, shapes, *(spread(*ends) for ends in ranges))
+        yield from map(Protocol, shapes, *(spread(*ends) for ends in ranges), strict=True)
 
 
 def scan(
