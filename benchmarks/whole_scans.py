@@ -63,9 +63,10 @@ def baseline(labels: Path, results: list[Path]) -> None:
             )
             models = [
                 make_pipeline(
-                    StandardScaler(), LogisticRegression(C=c, class_weight="balanced", max_iter=999)
+                    StandardScaler(),
+                    LogisticRegression(alpha=alpha, class_weight="balanced", max_iter=999),
                 ).fit(means.loc[train], has_lesion[train])
-                for c in (0.001, 0.01, 0.1, 1)
+                for alpha in (1000, 100, 10, 1)
             ]
             losses = [
                 log_loss(has_lesion[validation], model.predict_proba(means.loc[validation]))

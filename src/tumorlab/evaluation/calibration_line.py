@@ -38,7 +38,7 @@ def calibration_line(
 def _logistic_fit(design: np.ndarray, labels: np.ndarray) -> np.ndarray:
     from sklearn.linear_model import LogisticRegression
 
-    unpenalised = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cg", tol=1e-10)
+    unpenalised = LogisticRegression(alpha=0, fit_intercept=False, solver="newton-cg", tol=1e-10)
     return unpenalised.fit(design, labels).coef_[0]
 
 

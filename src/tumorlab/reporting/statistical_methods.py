@@ -63,7 +63,7 @@ def clinical_methods(settings: Settings, facts: MethodFacts) -> str:
             threshold += f", or with enough patients that for a sensitivity of {wanted}"
         threshold += "."
     return (
-        f"A logistic regression on {listed(facts.covariates)}, with a ridge penalty (C = 1) and "
+        f"A logistic regression on {listed(facts.covariates)}, with a ridge penalty of 1 and "
         "each patient counting once, was fitted on each fold's training and validation patients. "
         "Within the fold, numbers were standardised, a missing number was replaced by the median, "
         "and a missing or new category by the categories' shares. The combined model adds the "
