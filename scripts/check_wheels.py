@@ -16,7 +16,7 @@ PURE_SOURCE = "antlr4-python3-runtime"
 def resolves(platform: str) -> bool:
     with tempfile.TemporaryDirectory() as empty:
         command = ["uv", "pip", "install", "--dry-run", "--quiet", "--target", empty]
-        command += ["--requirements", str(LOCK), "--no-deps", "--only-binary", ":all:"]
+        command += ["--requirements", str(LOCK), "--only-binary", ":all:"]
         command += ["--no-binary", PURE_SOURCE]
         command += ["--python-platform", platform]
         environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
